@@ -1,0 +1,4 @@
+import subprocess
+import sys
+
+subprocess.run(["make", "-s", f"PYTHON={sys.executable}"], check=True)

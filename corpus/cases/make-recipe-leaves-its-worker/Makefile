@@ -1,0 +1,5 @@
+site.tar: index.html
+	tar -cf $@ $<
+
+index.html:
+	$(PYTHON) render.py && test -s $@

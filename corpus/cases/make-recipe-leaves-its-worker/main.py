@@ -1,0 +1,4 @@
+import subprocess
+import sys
+
+sys.exit(subprocess.call(["make", "-s", f"PYTHON={sys.executable}", "site.tar"]))
