@@ -1,0 +1,3 @@
+from unhang.cli import main
+
+main()

@@ -1,0 +1,21 @@
+"""The command line. `run` is picked out before argparse is imported, since it stands in front of every job."""
+
+import sys
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from typing import NoReturn
+
+
+def main() -> "NoReturn":
+    arguments = sys.argv[1:]
+    if sys.platform == "win32":
+        sys.stderr.write("unhang: Windows is not supported; run it inside WSL, or use `py-spy dump`\n")
+        sys.exit(125 if arguments[:1] == ["run"] else 2)
+    if arguments[:1] == ["run"]:
+        from unhang.cli.run import run
+
+        run(arguments[1:])
+    from unhang.cli.commands import dispatch
+
+    sys.exit(dispatch(arguments))

@@ -1,0 +1,84 @@
+"""Parses and runs every command but `run`."""
+
+from __future__ import annotations
+
+import argparse
+import os
+import sys
+from typing import NoReturn
+
+from unhang import __version__
+from unhang.errors import UsageError
+
+ERROR = 2
+_EXAMPLES = """\
+examples:
+  unhang run -- python train.py     explain and end the job if it hangs
+  unhang why 4101                   explain a job that is stuck now
+  unhang why                        find my stuck jobs
+  unhang release 4101 --dry-run     show how a stuck job would be ended
+"""
+
+
+class _Parser(argparse.ArgumentParser):
+    def error(self, message: str) -> NoReturn:
+        raise UsageError(message, f"see `{self.prog} --help`")
+
+
+def _parser() -> _Parser:
+    parser = _Parser(
+        prog="unhang",
+        description="Tells you why a Python job will not end, and ends it without losing its work.",
+        epilog=_EXAMPLES,
+        formatter_class=argparse.RawDescriptionHelpFormatter,
+    )
+    parser.add_argument("--version", action="version", version=f"unhang {__version__}")
+    commands = parser.add_subparsers(dest="command", metavar="COMMAND")
+    commands.add_parser("run", help="run a command, and explain and end it if it hangs")
+
+    why = commands.add_parser("why", help="explain a running job without touching it")
+    why.add_argument("pid", nargs="?", metavar="PID", help="the job's top process; without it, find my stuck jobs")
+    why.add_argument("--for", dest="duration", metavar="D", help="watch for this long, such as 30s")
+    why.add_argument("--native", action="store_true", help="also read native frames, which pauses each process briefly")
+    why.add_argument("--json", action="store_true", help="print the report as JSON")
+    why.add_argument("--report", metavar="PATH", help="also save the report, as .json or .txt")
+
+    release = commands.add_parser("release", help="end a job that is stuck already, by the same steps as run")
+    release.add_argument("pid", metavar="PID", help="the job's top process")
+    release.add_argument(
+        "--also", action="append", default=[], metavar="PID", help="a process outside its tree that may be signalled"
+    )
+    release.add_argument("--dry-run", action="store_true", help="say what would be done, and do nothing")
+
+    commands.add_parser("doctor", help="say what can be seen on this machine, and how to see more")
+    return parser
+
+
+def dispatch(arguments: list[str]) -> int:
+    parser = _parser()
+    try:
+        options = parser.parse_args(arguments)
+        if options.command == "why":
+            from unhang.cli.why import why
+
+            return why(options.pid, options.duration, options.native, options.json, options.report)
+        if options.command == "release":
+            from unhang.cli.release import release
+
+            return release(options.pid, options.also, options.dry_run)
+        if options.command == "doctor":
+            from unhang.cli.doctor import doctor
+
+            return doctor()
+        parser.print_help(sys.stderr)
+    except UsageError as error:
+        print(f"unhang: {error}", file=sys.stderr)
+    except KeyboardInterrupt:
+        return 130
+    except BrokenPipeError:
+        os.dup2(os.open(os.devnull, os.O_WRONLY), 1)
+    except Exception:
+        # An uncaught exception would exit with 1, which means "hung".
+        sys.excepthook(*sys.exc_info())  # type: ignore[arg-type]
+        print("unhang: this is a bug in unhang; please report it", file=sys.stderr)
+    return ERROR

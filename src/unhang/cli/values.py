@@ -1,0 +1,40 @@
+"""Checks durations and report paths. On `run`'s start-up path, so it imports next to nothing."""
+
+import os
+
+from unhang.errors import UsageError
+
+_UNITS = {"ms": 0.001, "s": 1.0, "m": 60.0, "h": 3600.0, "d": 86400.0}
+_SUFFIXES = (".json", ".txt")
+
+
+def duration(text: str, origin: str) -> float:
+    """Read `90`, `90s`, `1.5m` or `2h` as seconds. `origin` is the option or variable that gave it."""
+    word = text.strip().lower()
+    unit = next((unit for unit in _UNITS if word.endswith(unit)), "")
+    number = word.removesuffix(unit).strip()
+    if not (number.isascii() and number.replace(".", "", 1).isdigit() and len(number) < 12):
+        raise UsageError(f"{origin} is {text!r}, which is not a duration", "use a value such as 90, 90s, 1.5m or 2h")
+    return float(number) * _UNITS.get(unit, 1.0)
+
+
+def report_path(text: str, origin: str) -> str:
+    """Make sure now that a report could be saved there later."""
+    path = os.path.abspath(os.path.expanduser(text))
+    folder = os.path.dirname(os.path.realpath(path))
+    problem = f"{origin} is {text!r}, which"
+    if os.path.isdir(path):
+        raise UsageError(f"{problem} is a folder", "name a file in it, such as report.json")
+    if not path.lower().endswith(_SUFFIXES):
+        raise UsageError(f"{problem} has no known suffix", f"end it in {' or '.join(_SUFFIXES)}")
+    if os.path.exists(path) and not os.path.isfile(path):
+        raise UsageError(f"{problem} is not a regular file", "choose another path")
+    trial = os.path.join(folder, f".unhang-{os.getpid()}")
+    try:
+        os.close(os.open(trial, os.O_WRONLY | os.O_CREAT | os.O_EXCL))
+        os.unlink(trial)
+    except OSError as error:
+        raise UsageError(
+            f"{problem} cannot be written ({error.strerror})", "create the folder or choose another path"
+        ) from None
+    return path

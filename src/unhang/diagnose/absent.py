@@ -1,0 +1,102 @@
+"""Those who would have ended a wait but are not there: the dead, the frozen, and those left behind by a fork."""
+
+from __future__ import annotations
+
+import signal
+
+from unhang.diagnose import names
+from unhang.diagnose.job import Job, Party
+from unhang.diagnose.wait import Fault, Wait
+from unhang.model.report import Cause
+from unhang.model.snapshot import Death
+
+
+def died(job: Job, cause: Cause, problem: str, deaths: list[Death]) -> Fault:
+    """Blame the latest death, or a nameless one. `problem` has a place for its name."""
+    if not deaths:
+        return Fault(cause, problem.format("one that is gone"), dead=[None])
+    death = deaths[-1]
+    return Fault(cause, problem.format(names.death_name(death)), dead=[death], evidence=_obituary(job, death))
+
+
+def _obituary(job: Job, death: Death) -> list[str]:
+    name, lines = names.death_name(death), []
+    if death.status is not None and death.status < 0:
+        lines.append(f"{name} was killed by {names.signal_name(-death.status)}")
+    elif death.exception:
+        where = f" at {names.at(death.raised_at)}" if death.raised_at else ""
+        lines.append(f"{name} died{where} of {death.exception}")
+    else:
+        lines.append(f"{name} has ended" + ("" if death.status is None else f" with status {death.status}"))
+    kills = job.latest.oom_kills
+    if death.status == -signal.SIGKILL and kills is not None:
+        lines.append(
+            f"that may have been the OOM killer, which has made {names.count(kills, 'kill')} here; check `dmesg`"
+            if kills
+            else "that was not the kernel's OOM killer, which has made no kill here"
+        )
+    return lines
+
+
+def dead_threads(job: Job, party: Party, keys: tuple[str, ...] = ()) -> list[Death]:
+    """The ended threads of the party's process that could have had to do with these objects, likeliest last."""
+    deaths = [death for death in job.deaths_in(party.pid) if death.thread]
+    possible = [death for death in deaths if death.reached is None or not keys or set(keys) & set(death.reached)]
+    return sorted(possible, key=lambda death: bool(death.exception))
+
+
+def dead_workers(job: Job, party: Party) -> list[Death]:
+    """The children of the party's process or of its ancestors that failed. A command's own failure is ordinary."""
+    family = [party.process, *job.ancestors_of(party.pid)]
+    deaths = (death for process in reversed(family) for death in job.deaths_in(process.pid) if not death.thread)
+    return [death for death in deaths if death.status and (death.worker or death.status < 0)]
+
+
+def missing_peer(job: Job, party: Party, wait: Wait, has_wakers: bool) -> Fault | None:
+    """For a wait that nobody in particular owes: did someone die who could have ended it?"""
+    python = party.process.python
+    threads = dead_threads(job, party, tuple(key for key in wait.keys if key.startswith("object:")))
+    crashed = [death for death in threads if death.exception]
+    workers = dead_workers(job, party) if wait.shared or (wait.kind == "sleep" and not has_wakers) else []
+    unexplained = threads if not has_wakers and python and not python.crashes_known else []
+    deaths = workers or crashed or unexplained
+    return died(job, "peer-died", "but {} is dead", deaths) if deaths else None
+
+
+def frozen(job: Job, party: Party, wait: Wait) -> Fault:
+    """Once finalization has begun, no thread but the main one runs Python code again."""
+    awaited = [
+        Death(party.pid, each.tid, thread=True, name=each.thread.name * each.thread.python) for each in wait.firm
+    ]
+    join = party.frame_in("threading", "join")
+    if join and "tid" in join.facts:
+        awaited = [death for death in job.deaths_in(party.pid) if death.tid == join.facts["tid"]] or awaited
+    return Fault(
+        "frozen-by-shutdown",
+        "but the interpreter has already frozen its daemon threads",
+        dead=awaited[:1] or [None],
+        evidence=["the interpreter is finalizing, so only the main thread can run"],
+    )
+
+
+def lost_in_fork(job: Job, party: Party, what: str) -> Fault:
+    python = party.process.python
+    left = python.left_in_fork if python else ()
+    evidence = [f"pid {party.pid} was forked, and a fork copies only the thread that calls it"]
+    if left:
+        evidence.append(f"the parent's other threads at the fork: {', '.join(map(names.quoted, left[:5]))}")
+    return Fault("lost-in-fork", f"but {what} stayed in the parent when it forked", [party], evidence=evidence)
+
+
+def served_by_parent(job: Job, party: Party) -> bool:
+    """A fork keeps addresses, so a queue that a thread of the parent serves has the same key in the child."""
+    parent = job.processes.get(party.process.ppid)
+    if not party.process.forked or parent is None:
+        return False
+    reached = set(party.thread.reaches or ())
+    here = {f"tid:{each.tid}" for each in job.threads_of(party.pid)}
+    for other in job.threads_of(parent.pid):
+        shared = reached.intersection(other.thread.reaches or ()) - here
+        if not other.is_main and any(key.startswith(("object:", "tid:")) for key in shared):
+            return True
+    return False

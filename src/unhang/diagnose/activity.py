@@ -1,0 +1,101 @@
+"""What a thread did between the samples."""
+
+from __future__ import annotations
+
+import itertools
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from unhang.model.snapshot import Frame, Thread
+
+# A poll takes well under a millisecond each time it wakes, and even at a thousand wakes a second little of a core.
+_BUSY_SHARE = 0.08
+_BUSY_NS_PER_WAKE = 4_000_000
+_LEAST_BUSY_SHARE = 0.01
+_BULK_BYTES_PER_WAKE = 16_384
+_BULK_BYTES_PER_SECOND = 65_536
+_FEW_FUNCTIONS = 3
+_LEVELS = ("level", "unfinished", "future")
+UNBOUNDED = ("conditional", "flag", "endless")
+
+
+@dataclass(frozen=True)
+class Activity:
+    wakes: int = 0
+    cpu_share: float = 0.0
+    bytes_read: int = 0
+    bytes_written: int = 0
+    busy: bool = False  # more CPU than a poll
+    bulk: bool = False  # more data than a heartbeat
+    advanced: bool = False  # a counter, a queue's level or its place in straight code moved
+    spins: bool = False
+    new: bool = False
+
+    @property
+    def still(self) -> bool:
+        return not (self.wakes or self.cpu_share or self.new)
+
+    @property
+    def works(self) -> bool:
+        return self.bulk or (self.busy and not self.spins)
+
+
+def measure(history: Sequence[tuple[float, Thread]], new: bool, bytes_sent: int) -> Activity:
+    """`bytes_sent` is the traffic on the thread's sockets, which the kernel leaves out of its I/O counters."""
+    (began, first), (ended, last) = history[0], history[-1]
+    seconds = max(ended - began, 1e-3)
+    wakes, read = last.wakes - first.wakes, last.bytes_read - first.bytes_read
+    written = last.bytes_written - first.bytes_written + bytes_sent
+    threads = [thread for _, thread in history]
+    starved = len(threads) > 1 and not wakes and all(thread.state == "R" for thread in threads)
+    busy = starved or any(_is_busy(*pair) for pair in itertools.pairwise(history))
+    advanced = _advanced(threads)
+    return Activity(
+        wakes=wakes,
+        cpu_share=(last.cpu_ns - first.cpu_ns) / 1e9 / seconds,
+        bytes_read=read,
+        bytes_written=written,
+        busy=busy,
+        bulk=read + written > min(_BULK_BYTES_PER_WAKE * max(wakes, 1), _BULK_BYTES_PER_SECOND * seconds),
+        advanced=advanced,
+        spins=busy
+        and not (read or written or advanced or new)
+        and (starved or all(_is_busy(*pair) for pair in itertools.pairwise(history)))
+        and _stays_in_place(threads),
+        new=new,
+    )
+
+
+def _is_busy(before: tuple[float, Thread], after: tuple[float, Thread]) -> bool:
+    used = after[1].cpu_ns - before[1].cpu_ns
+    share = used / 1e9 / max(after[0] - before[0], 1e-3)
+    wakes = after[1].wakes - before[1].wakes
+    return share > _BUSY_SHARE or (share > _LEAST_BUSY_SHARE and used > _BUSY_NS_PER_WAKE * max(wakes, 1))
+
+
+def _common(threads: Sequence[Thread]) -> list[tuple[Frame, ...]]:
+    """Return the calls that all the stacks share, outermost first, each as it stood in every sample."""
+    levels = zip(*(thread.frames[::-1] for thread in threads if thread.frames), strict=False)
+    return list(itertools.takewhile(lambda level: len({(f.file, f.function) for f in level}) == 1, levels))
+
+
+def _advanced(threads: Sequence[Thread]) -> bool:
+    repeating = False
+    for level in _common(threads):
+        if len({frame.gauge for frame in level} - {0}) > 1:
+            return True
+        if any(len({frame.facts[name] for frame in level if name in frame.facts}) > 1 for name in _LEVELS):
+            return True
+        repeating = repeating or any(frame.loop in UNBOUNDED or frame.name == "run_forever" for frame in level)
+        if not repeating and level[0].origin != "stdlib" and len({frame.line for frame in level}) > 1:
+            return True
+    return False
+
+
+def _stays_in_place(threads: Sequence[Thread]) -> bool:
+    """Without stacks nothing tells a spin from work, so it counts as work."""
+    if not all(thread.frames for thread in threads):
+        return False
+    shared = len(_common(threads))
+    visited = {f.function for each in threads for f in each.frames[::-1][shared:] if f.origin != "stdlib"}
+    return len(visited) <= _FEW_FUNCTIONS

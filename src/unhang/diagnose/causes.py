@@ -1,0 +1,241 @@
+"""Reads causes off the shape of the chain."""
+
+from __future__ import annotations
+
+import enum
+from collections import deque
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+
+from unhang.diagnose import absent, names
+from unhang.diagnose.chain import Chain, Link, Visit
+from unhang.diagnose.graph import Graph
+from unhang.diagnose.job import Job, Party
+from unhang.diagnose.stage import stage_of
+from unhang.diagnose.wait import Fault, Wait
+from unhang.diagnose.waits import children
+from unhang.diagnose.waits.loops import TaskGraph
+from unhang.model.report import Cause
+
+_EXCLUSIVE = ("lock", "file-lock")
+_OWED = (*_EXCLUSIVE, "slot", "result", "join", "child")
+_MOST_CYCLE_SEARCHES = 200
+
+
+class Rank(enum.IntEnum):
+    """Which explanation wins when the chain offers several."""
+
+    CERTAIN = 0  # a cycle, or a wait that shows its own fault
+    BLOCKING = 1  # a blocked write or a spin, which something certain further on might explain
+    DEATH = 2
+    NEVER_STOPS = 3
+    NEARBY = 4  # a certain fault in a thread that is only perhaps on the chain
+    UPSTREAM = 5  # a likely waker that is itself waiting on the outside
+    LAST = 6
+
+
+@dataclass(frozen=True)
+class Explanation:
+    rank: Rank
+    fault: Fault
+    visit: Visit  # whose wait the fault's words are about
+    beyond: Sequence[Party] = ()  # the rest of a cycle, or others worth showing
+
+    @property
+    def parties(self) -> list[Party]:
+        return list(dict.fromkeys([*(each.party for each in self.visit.path), *self.beyond]))
+
+
+def explain(chain: Chain) -> list[Explanation]:
+    """Return the explanations, best first."""
+    job = chain.graph.job
+    found = [*_cycles(chain), *(each for visit in chain for each in _own_faults(chain, visit))]
+    found += [_at_the_end(chain, visit) for visit in chain.ends() if visit.wait.kind != "unknown"]
+    ranked = sorted(found, key=lambda each: (each.rank, each.visit.link))
+    return [_past_helpers(job, each) for each in ranked]
+
+
+def _own_faults(chain: Chain, visit: Visit) -> Iterator[Explanation]:
+    party, wait = visit.party, visit.wait
+    likely = visit.link is not Link.POSSIBLE and visit.link is not Link.LATER
+    if wait.fault:
+        yield Explanation(Rank.CERTAIN if likely else Rank.NEARBY, wait.fault, visit, wait.fault.parties)
+    elif wait.kind == "write" and not wait.outside:
+        yield _not_drained(chain, visit, Rank.BLOCKING if likely else Rank.NEARBY)
+    elif party.activity.spins and likely:
+        death = absent.missing_peer(chain.graph.job, party, wait, has_wakers=True) if wait.keys else None
+        problem = "in the same few frames and with no I/O"
+        yield Explanation(Rank.BLOCKING, death or Fault("busy-loop", problem, [party]), visit)
+    elif visit.link is Link.RELATED and wait.outside in ("network", "disk") and _is_awaited_in_earnest(visit):
+        yield Explanation(Rank.UPSTREAM, Fault("external-wait", "", [party]), visit)
+
+
+def _is_awaited_in_earnest(visit: Visit) -> bool:
+    return (
+        bool(visit.party.own_frames)
+        and visit.via is not None
+        and visit.via.link is Link.FIRM
+        and not visit.via.wait.outside
+    )
+
+
+def _not_drained(chain: Chain, visit: Visit, rank: Rank) -> Explanation:
+    upstream = [each.party for each in visit.path[:-1]]
+    readers = [party for party in upstream if party in (*visit.wait.firm, *visit.wait.related)]
+    readers = readers or [party for party in visit.wait.firm if chain.graph.waits[party].kind != "write"]
+    if not readers:
+        return Explanation(rank, Fault("pipe-not-drained", "which is full, and nobody reads it", [visit.party]), visit)
+    problem = f"which is full, and {names.party_name(chain.graph.job, readers[0])} does not read it"
+    return Explanation(rank, Fault("pipe-not-drained", problem, readers[:1]), visit, readers[:1])
+
+
+def _cycles(chain: Chain) -> Iterator[Explanation]:
+    graph = chain.graph
+    searched: set[Party] = set()
+    for visit in chain:
+        if visit.wait.kind not in _OWED or visit.wait.kind in ("join", "child") and not _leads_back(visit):
+            continue
+        for holder in visit.wait.firm:
+            if holder in searched or len(searched) >= _MOST_CYCLE_SEARCHES:
+                continue
+            searched.add(holder)
+            if cycle := _cycle_through(graph, holder, visit.wait):
+                entry = next(each for each in chain if each.party in cycle)
+                turn = cycle.index(entry.party)
+                members = cycle[turn:] + cycle[:turn]
+                rank = Rank.NEARBY if entry.link in (Link.POSSIBLE, Link.LATER) else Rank.CERTAIN
+                yield Explanation(rank, _cycle_fault(graph, members), entry, members)
+
+
+def _leads_back(visit: Visit) -> bool:
+    return any(each.party in visit.wait.firm for each in visit.path)
+
+
+def _cycle_through(graph: Graph, holder: Party, wanting: Wait) -> list[Party]:
+    """Find the shortest way from a holder back to someone who wants what it holds."""
+    # With a lock in the cycle, the other steps may be any wait that the next thread would end.
+    lenient = wanting.kind in _EXCLUSIVE
+    routes, pending = {holder: [holder]}, deque([holder])
+    while pending:
+        party = pending.popleft()
+        wait = graph.waits[party]
+        if wait.kind == wanting.kind and holder in wait.firm:
+            return routes[party]
+        leads = list(wait.firm) if lenient or wait.kind in _OWED or _is_proxy_call(party) else []
+        if lenient and wait.kind not in (*_OWED, "sleep", "running") and not wait.firm:
+            leads += [each for each in wait.related if each.touches("wake") and each.thread.python]
+        for other in leads:
+            if other not in routes:
+                routes[other] = [*routes[party], other]
+                pending.append(other)
+    return []
+
+
+def _is_proxy_call(party: Party) -> bool:
+    return party.frame_in("multiprocessing.managers", "_callmethod") is not None
+
+
+def _cycle_fault(graph: Graph, members: list[Party]) -> Fault:
+    kinds = {graph.waits[party].kind for party in members}
+    if "slot" in kinds and not kinds.intersection(_EXCLUSIVE):
+        return Fault("pool-exhausted", "and every place in it is taken by a task that waits for the same pool", members)
+    if len(members) == 1:
+        return Fault("lock-cycle", "so it waits for itself", members)
+    return Fault("lock-cycle", f"in a cycle of {len(members)} that wait for each other", members)
+
+
+def _at_the_end(chain: Chain, visit: Visit) -> Explanation:
+    """Explain a chain that ends in a wait with nothing wrong about it, except that it goes on."""
+    job, party, wait = chain.graph.job, visit.party, visit.wait
+    waiter = _waiter_of(visit)
+    tasks = TaskGraph(party.thread.tasks)
+    leaves = [task for task in tasks.chain() if not tasks.awaited(task)]
+
+    def because(rank: Rank, cause: Cause, problem: str, culprit: Party = party) -> Explanation:
+        return Explanation(rank, Fault(cause, problem, [culprit], tasks=leaves), visit, [culprit])
+
+    if wait.fault:
+        return Explanation(Rank.CERTAIN, wait.fault, visit, wait.fault.parties)
+    upstream = {each.party for each in visit.path}
+    wakers = [each for each in wait.related if each not in upstream and not _same_wait(chain.graph.waits[each], wait)]
+    told_nothing = waiter is not None and _only_needs_telling(job, visit, waiter)
+    if (
+        not wait.outside
+        and wait.kind != "running"
+        and not (told_nothing and waiter and stage_of(job, waiter.party.pid) != "running" and wait.shared)
+    ):
+        if death := absent.missing_peer(job, party, wait, bool(wakers) or told_nothing):
+            return Explanation(Rank.DEATH, death, visit)
+    if waiter and told_nothing:
+        cause: Cause = "thread-never-stops" if waiter.wait.kind == "join" or not party.is_main else "child-never-stops"
+        return because(Rank.NEVER_STOPS, cause, "and nothing tells it to stop")
+    if waiter and waiter.wait.kind == "collective":
+        return because(Rank.LAST, "collective-mismatch", "and has not joined the other ranks")
+    if wait.kind == "room":
+        return because(Rank.BLOCKING, "pipe-not-drained", "and nobody takes from it")
+    if wait.kind == "slot":
+        return because(Rank.LAST, "pool-exhausted", "and nobody gives a place back")
+    if wait.outside or (waiter and waiter.wait.kind == "file-lock") or _waits_for_the_world(chain, visit):
+        return because(Rank.LAST, "external-wait", "")
+    return because(Rank.LAST, "never-signalled", "and nobody is about to end that wait")
+
+
+def _waiter_of(visit: Visit) -> Visit | None:
+    """The one who waits for this thread, looking past a manager's thread that only stands in for its client."""
+    waiter = visit.via
+    return waiter.via if waiter and _is_proxy_call(waiter.party) else waiter
+
+
+def _same_wait(one: Wait, other: Wait) -> bool:
+    return one.kind == other.kind and bool(set(one.keys) & set(other.keys))
+
+
+def _only_needs_telling(job: Job, visit: Visit, waiter: Visit) -> bool:
+    """Someone waits for it to end, and it is going about its ordinary business."""
+    party, wait = visit.party, visit.wait
+    if waiter.wait.kind not in ("join", "child") and not (
+        waiter.wait.kind == "read" and party.is_main and wait.kind == "sleep"
+    ):
+        return False
+    if wait.kind not in ("input", "event", "read", "sleep") and wait.outside != "signal":
+        return False
+    client = visit.via.party if visit.via and visit.via is not waiter else party
+    serves = client.repeats or not client.own_frames or (client.own_frames[0].loop == "counted" and wait.kind == "read")
+    if wait.outside in ("network", "disk") or (wait.kind == "sleep" and not party.thread.python and not party.is_main):
+        return client.never_ends and stage_of(job, waiter.party.pid) != "running"
+    if stage_of(job, waiter.party.pid) != "running":
+        return True
+    return (
+        serves
+        and wait.outside != "terminal"
+        and (wait.kind != "event" or wait.timed)
+        and not (wait.kind == "sleep" and not party.repeats)
+    )
+
+
+def _waits_for_the_world(chain: Chain, visit: Visit) -> bool:
+    party, wait = visit.party, visit.wait
+    if wait.kind == "sleep":
+        return not party.repeats or party.touches("file") or party.touches("network")
+    # A library's own threads that keep waking are most likely retrying a peer.
+    helpers = [each for each in chain.graph.job.threads_of(party.pid) if not each.thread.python and each is not party]
+    return wait.kind == "native" and any(each.activity.wakes or chain.graph.waits[each].outside for each in helpers)
+
+
+def _is_helper(party: Party) -> bool:
+    """A thread or process of the standard library's that acts only on someone else's behalf."""
+    return children.is_helper(party) or bool(
+        party.frame_in("multiprocessing.managers", "serve_client") and not party.own_frames
+    )
+
+
+def _past_helpers(job: Job, explanation: Explanation) -> Explanation:
+    fault = explanation.fault
+    if not any(map(_is_helper, fault.parties)):
+        return explanation
+    clients = [each.party for each in explanation.visit.path if not _is_helper(each.party)]
+    culprits = [party for party in fault.parties if not _is_helper(party)] or clients[-1:]
+    cause = (
+        "child-never-stops" if fault.cause == "thread-never-stops" and culprits and culprits[0].is_main else fault.cause
+    )
+    return replace(explanation, fault=replace(fault, cause=cause, parties=culprits))

@@ -1,0 +1,219 @@
+"""A snapshot arranged for questions: who is there, and who has which pipe, lock or queue."""
+
+from __future__ import annotations
+
+import functools
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass, field
+
+from unhang.diagnose.activity import UNBOUNDED, Activity, measure
+from unhang.model.snapshot import Call, Death, Descriptor, Frame, Hold, Process, Snapshot, Thread
+
+
+@dataclass(eq=False)
+class Party:
+    """A thread of the job, as it stood when last seen at rest."""
+
+    process: Process
+    thread: Thread
+    history: Sequence[Thread]
+    activity: Activity
+
+    @property
+    def pid(self) -> int:
+        return self.process.pid
+
+    @property
+    def tid(self) -> int:
+        return self.thread.tid
+
+    @property
+    def call(self) -> Call | None:
+        return self.thread.call
+
+    @property
+    def is_main(self) -> bool:
+        return self.tid == self.pid
+
+    @functools.cached_property
+    def frames(self) -> tuple[Frame, ...]:
+        """The stack without the frames that a forked child took over from its parent."""
+        frames = self.thread.frames
+        starts = (i for i, f in enumerate(frames) if (f.module, f.name) == ("multiprocessing.process", "_bootstrap"))
+        return frames[: next(starts, len(frames)) + 1]
+
+    @functools.cached_property
+    def own_frames(self) -> tuple[Frame, ...]:
+        return tuple(frame for frame in self.frames if frame.origin != "stdlib")
+
+    @functools.cached_property
+    def primitive(self) -> tuple[Frame, ...]:
+        """The standard library's frames at the top of the stack."""
+        return self.frames[: self.frames.index(self.own_frames[0])] if self.own_frames else self.frames
+
+    def frame_in(self, module: str, *names: str) -> Frame | None:
+        return next((frame for frame in self.frames if frame.module == module and frame.name in names), None)
+
+    def descriptor(self, fd: int | None) -> Descriptor | None:
+        return next((each for each in self.process.descriptors or () if each.fd == fd), None)
+
+    def touches(self, tag: str) -> bool:
+        return any(tag in frame.touches for frame in self.own_frames)
+
+    @property
+    def repeats(self) -> bool:
+        return any(frame.loop in UNBOUNDED for frame in self.own_frames)
+
+    @property
+    def never_ends(self) -> bool:
+        """It goes round a loop that has no exit, or none but a flag."""
+        return any(frame.loop in ("flag", "endless") for frame in self.own_frames)
+
+    @property
+    def inert(self) -> bool:
+        return len(self.own_frames) == 1 and self.own_frames[0].inert
+
+    @property
+    def signature(self) -> tuple[object, ...]:
+        """Equal for look-alikes."""
+        return tuple((f.file, f.line) for f in self.frames) or (self.process.argv, self.call and self.call.kind)
+
+
+@dataclass
+class Job:
+    snapshot: Snapshot
+    processes: dict[int, Process] = field(init=False)
+    parties: dict[int, Party] = field(init=False)
+
+    def __post_init__(self) -> None:
+        samples = self.snapshot.samples
+        self.latest = samples[-1]
+        self.seconds = self.latest.time - samples[0].time
+        self.processes = {process.pid: process for process in self.latest.processes}
+        histories: dict[tuple[int, int], list[tuple[float, Thread]]] = defaultdict(list)
+        for sample in samples:
+            for process in sample.processes:
+                for thread in process.threads:
+                    histories[thread.tid, process.start_ticks].append((sample.time, thread))
+        self.parties = {
+            thread.tid: self._party(process, histories[thread.tid, process.start_ticks])
+            for process in self.latest.processes
+            for thread in process.threads
+        }
+        self._threads: dict[int, list[Party]] = defaultdict(list)
+        self._children: dict[int, list[Process]] = defaultdict(list)
+        self._ends: dict[str, list[tuple[Process, Descriptor]]] = defaultdict(list)
+        self._reachers: dict[tuple[int, str], list[Party]] = defaultdict(list)
+        self._holders: dict[tuple[int, str], list[tuple[Party, Hold]]] = defaultdict(list)
+        self._index()
+
+    def _party(self, process: Process, history: list[tuple[float, Thread]]) -> Party:
+        threads = [thread for _, thread in history]
+        activity = measure(history, len(history) < len(self.snapshot.samples), self._bytes_sent(process, threads))
+        resting = [each for each in threads if each.call and not each.call.for_gil]
+        # A poller may be caught awake, which says nothing of what it waits for.
+        return Party(process, (threads if activity.busy else resting or threads)[-1], threads, activity)
+
+    def _bytes_sent(self, process: Process, threads: Sequence[Thread]) -> int:
+        if threads[0].cpu_ns == threads[-1].cpu_ns:
+            return 0
+        calls = [thread.call for thread in threads if thread.call]
+        used = {f"fd:{fd}" for call in calls for fd in (*call.reads, *call.writes)}.union(threads[-1].reaches or ())
+        before, after = self.snapshot.samples[0].sockets, self.latest.sockets
+        keys = {each.key for each in process.descriptors or () if f"fd:{each.fd}" in used and each.key in after}
+        return sum(after[key].bytes_moved - (before[key].bytes_moved if key in before else 0) for key in keys)
+
+    def _index(self) -> None:
+        for process in self.processes.values():
+            if process.member:
+                self._children[process.ppid].append(process)
+            for descriptor in process.descriptors or ():
+                self._ends[descriptor.key].append((process, descriptor))
+        for party in self.parties.values():
+            self._threads[party.pid].append(party)
+            for key in party.thread.reaches or ():
+                self._reachers[_scoped(party.pid, key)].append(party)
+            for hold in party.thread.holds:
+                self._holders[_scoped(party.pid, hold.key)].append((party, hold))
+
+    @property
+    def top(self) -> Party | None:
+        return self.main_of(self.snapshot.root)
+
+    def threads_of(self, pid: int) -> list[Party]:
+        return self._threads.get(pid, [])
+
+    def main_of(self, pid: int | None) -> Party | None:
+        threads = self.threads_of(pid or 0)
+        return self.parties.get(pid or 0, threads[0]) if threads else None
+
+    def mains(self, processes: Iterable[Process]) -> list[Party]:
+        return [main for process in processes if (main := self.main_of(process.pid))]
+
+    def children_of(self, pid: int) -> list[Process]:
+        return self._children.get(pid, [])
+
+    def ancestors_of(self, pid: int) -> Iterator[Process]:
+        seen = {pid}
+        while (parent := self.processes.get(self.processes[pid].ppid)) and parent.member and parent.pid not in seen:
+            seen.add(pid := parent.pid)
+            yield parent
+
+    def is_orphan(self, process: Process) -> bool:
+        root = self.snapshot.root
+        return process.member and process.pid != root and all(p.pid != root for p in self.ancestors_of(process.pid))
+
+    def ends_of(self, key: str) -> list[tuple[Process, Descriptor]]:
+        return self._ends.get(key, []) if key else []
+
+    def mappers_of(self, key: str) -> list[Process]:
+        return [process for process in self.processes.values() if key.partition("+")[0] in process.shared_memory]
+
+    def reachers_of(self, pid: int, key: str) -> list[Party]:
+        return [party for each in _aliases(pid, key) for party in self._reachers.get(each, ())]
+
+    def holders_of(self, pid: int, key: str) -> list[tuple[Party, Hold]]:
+        return [holder for each in _aliases(pid, key) for holder in self._holders.get(each, ())]
+
+    def was_ever_held(self, pid: int, key: str) -> bool:
+        """A lock that changes hands may have no holder in one sample."""
+        return not self._ever_held.isdisjoint(_aliases(pid, key))
+
+    @functools.cached_property
+    def _ever_held(self) -> set[tuple[int, str]]:
+        histories = ((party.pid, thread) for party in self.parties.values() for thread in party.history)
+        return {_scoped(pid, hold.key) for pid, thread in histories for hold in thread.holds}
+
+    def deaths_in(self, pid: int) -> list[Death]:
+        """The ended threads and children of a process, latest last."""
+        deaths = list(self.processes[pid].deaths)
+        for child in self.children_of(pid):
+            if child.state == "Z" and all(death.pid != child.pid for death in deaths):
+                python = child.python
+                deaths.append(
+                    Death(
+                        child.pid,
+                        child.pid,
+                        name=child.command,
+                        status=child.exit_status,
+                        exception=python.exception if python else "",
+                        raised_at=python.raised_at if python else None,
+                        started_at=child.started_at,
+                        worker=True,
+                    )
+                )
+        return deaths
+
+    @functools.cached_property
+    def all_descriptors_seen(self) -> bool:
+        return all(process.descriptors is not None for process in self.processes.values())
+
+
+def _scoped(pid: int, key: str) -> tuple[int, str]:
+    return (0 if key.startswith(("shm:", "managed:", "pid:")) else pid), key
+
+
+def _aliases(pid: int, key: str) -> list[tuple[int, str]]:
+    managed = [(0, key.replace("object:", "managed:"))] if key.startswith("object:") else []
+    return [_scoped(pid, key), *managed]

@@ -1,0 +1,110 @@
+"""What unhang concluded and did. One record feeds every output format."""
+
+from __future__ import annotations
+
+from typing import Literal
+
+import msgspec
+
+from unhang.model.snapshot import Location, Snapshot, Stage
+
+FORMAT = 1
+
+Verdict = Literal["hung", "stalled", "working", "unknown"]
+Phase = Literal["exit", "running"]
+Cause = Literal[
+    "thread-never-stops",
+    "child-never-stops",
+    "pipe-held-open",
+    "pipe-not-drained",
+    "peer-died",
+    "lock-cycle",
+    "lock-holder-died",
+    "frozen-by-shutdown",
+    "lost-in-fork",
+    "never-signalled",
+    "pool-exhausted",
+    "gil-held",
+    "process-stopped",
+    "collective-mismatch",
+    "external-wait",
+    "busy-loop",
+]
+
+
+class Culprit(msgspec.Struct, frozen=True):
+    """A thread or process at fault. An id is None for a dead one that left no trace."""
+
+    pid: int | None
+    tid: int | None
+    alive: bool
+    command: str = ""
+    thread: str = ""
+    functions: tuple[str, ...] = ()
+    label: str = ""
+    started_at: Location | None = None
+
+
+class Step(msgspec.Struct, frozen=True):
+    """One wait of the chain."""
+
+    pid: int
+    tid: int
+    who: str
+    waits: str
+    at: Location | None = None
+    alike: int = 0  # other threads in the same wait
+    task: bool = False
+
+
+class Shutdown(msgspec.Struct, frozen=True):
+    """How far the process that cannot exit has come."""
+
+    pid: int
+    who: str
+    stage: Stage
+    exception: str = ""
+    raised_at: Location | None = None
+    status: int | None = None
+
+
+class Finding(msgspec.Struct, frozen=True):
+    cause: Cause
+    summary: str
+    fix: str
+    proven: bool = False
+    chain: tuple[Step, ...] = ()
+    evidence: tuple[str, ...] = ()
+    notes: tuple[str, ...] = ()
+    culprits: tuple[Culprit, ...] = ()
+    shutdown: Shutdown | None = None
+    other_threads: int = 0
+    other_processes: int = 0
+
+
+class Action(msgspec.Struct, frozen=True):
+    """A step taken against the job."""
+
+    kind: Literal["signal", "interrupt", "unlink"]
+    pid: int | None
+    description: str
+    seconds: float = 0.0  # since the job began
+
+
+class Report(msgspec.Struct, frozen=True, kw_only=True):
+    format: int = FORMAT
+    verdict: Verdict
+    phase: Phase
+    summary: str = ""
+    findings: tuple[Finding, ...] = ()
+    actions: tuple[Action, ...] = ()
+    unseen: tuple[str, ...] = ()
+    snapshot: Snapshot
+
+
+def encode(report: Report) -> bytes:
+    return msgspec.json.encode(report) + b"\n"
+
+
+def decode(text: bytes) -> Report:
+    return msgspec.json.decode(text, type=Report)

@@ -1,0 +1,225 @@
+"""The facts about a job: a short series of samples, enough to diagnose it again later.
+
+Things that several parties can share are named by *keys*:
+
+    pipe:123, socket:123   an open pipe or socket, by inode
+    file:123:name          a file or FIFO, by inode and name
+    shm:00:1a:123+0        a word of shared memory, such as a multiprocessing lock
+    object:7f01c0          a Python object, unique within its process
+    managed:7f01c0         that object in a multiprocessing manager, as its clients know it
+    fd:5, pid:41, tid:42   a descriptor of this process, a process, a thread
+"""
+
+from __future__ import annotations
+
+import shlex
+from typing import Literal
+
+import msgspec
+
+CallKind = Literal[
+    "futex", "read", "write", "poll", "accept", "connect", "child", "sleep", "signal", "file-lock", "open", "other"
+]
+DescriptorKind = Literal["pipe", "socket", "file", "terminal", "eventfd", "timerfd", "pidfd", "epoll", "other"]
+Loop = Literal["", "counted", "conditional", "flag", "endless"]
+Origin = Literal["user", "library", "stdlib", "native"]
+Stage = Literal["running", "threads", "atexit", "teardown"]
+
+
+class Record(msgspec.Struct, frozen=True, omit_defaults=True):
+    """Base of the snapshot's records, which leave default values out of their JSON."""
+
+
+class Location(Record, frozen=True):
+    file: str
+    line: int
+    function: str = ""
+    source: str = ""
+
+
+class Call(Record, frozen=True):
+    """The system call that a thread is blocked in."""
+
+    kind: CallKind
+    name: str = ""
+    timed: bool = False
+    reads: tuple[int, ...] = ()
+    writes: tuple[int, ...] = ()
+    target: int | None = None  # the awaited child or thread; None means any child
+    address: int = 0
+    shared: str = ""  # key of a futex that lies in shared memory
+    for_gil: bool = False
+    path: str = ""
+    inferred: bool = False  # guessed from the stack or `wchan`, so no ground for a proof
+
+
+class Frame(Record, frozen=True):
+    function: str
+    file: str
+    line: int
+    origin: Origin = "user"
+    module: str = ""
+    source: str = ""
+    facts: dict[str, int] = {}  # noqa: RUF012 (msgspec copies it); counts, ids and addresses that a primitive keeps
+    loop: Loop = ""  # the least bounded loop around this line
+    gauge: int = 0  # a salted digest that changes when the outermost loop advances
+    touches: tuple[str, ...] = ()  # what the loop asks about or acts on: "pid", "parent", "file", "signal"...
+    catches_interrupt: bool = False
+    inert: bool = False  # an endless loop that uses only the clock, plain data and files
+
+    @property
+    def name(self) -> str:
+        return self.function.rpartition(".")[2]
+
+
+class Subject(Record, frozen=True):
+    """The lock or queue that the innermost Python line is blocked on."""
+
+    kind: Literal["lock", "rlock", "semaphore", "queue"]
+    key: str
+    expression: str = ""
+    sure: bool = True
+    owner_gone: bool = False
+
+
+class Hold(Record, frozen=True):
+    """A lock or semaphore that a thread has taken. It is `sure` inside `with`, or as an RLock's owner."""
+
+    key: str
+    sure: bool
+    where: Location | None = None
+
+
+class Task(Record, frozen=True):
+    """An asyncio task, with its coroutines from the innermost out."""
+
+    key: str
+    name: str
+    frames: tuple[Frame, ...] = ()
+    awaits: tuple[str, ...] = ()  # keys of tasks
+    holds: tuple[Hold, ...] = ()
+    root: bool = False  # the loop runs until this one is done
+
+
+class Thread(Record, frozen=True):
+    tid: int
+    inner_tid: int | None = None  # in the job's own PID namespace, if that is not ours
+    state: str = "S"
+    cpu_ns: int = 0
+    wakes: int = 0
+    bytes_read: int = 0
+    bytes_written: int = 0
+    call: Call | None = None
+    name: str = ""
+    python: bool = False
+    daemon: bool | None = None
+    holds_gil: bool = False
+    frames: tuple[Frame, ...] = ()  # innermost first
+    native_frames: tuple[Frame, ...] = ()
+    subject: Subject | None = None
+    holds: tuple[Hold, ...] = ()
+    reaches: tuple[str, ...] | None = None  # keys that its code can get at; None if that could not be read
+    polls: tuple[str, ...] = ()  # those of them that its loop names
+    tasks: tuple[Task, ...] = ()
+    started_at: Location | None = None
+
+
+class Descriptor(Record, frozen=True):
+    fd: int
+    kind: DescriptorKind
+    key: str = ""
+    readable: bool = False
+    writable: bool = False
+    path: str = ""
+    position: int = 0
+    pid: int | None = None  # of a pidfd
+    locked: bool = False
+
+
+class Socket(Record, frozen=True):
+    family: Literal["unix", "tcp"]
+    listening: bool = False
+    peer: str = ""  # key of the other end, or of the listener that has yet to accept it
+    local: str = ""
+    remote: str = ""
+    bytes_moved: int = 0
+
+
+class Death(Record, frozen=True):
+    """A thread or child that has ended."""
+
+    pid: int
+    tid: int = 0
+    thread: bool = False
+    name: str = ""
+    status: int | None = None  # negative for a signal
+    exception: str = ""
+    raised_at: Location | None = None
+    started_at: Location | None = None
+    reached: tuple[str, ...] | None = None
+    worker: bool = False  # started by multiprocessing
+
+
+class Interpreter(Record, frozen=True):
+    version: str = ""
+    finalizing: bool | None = None
+    handlers: tuple[int, ...] | None = None  # signals for which the job installed a Python handler
+    joins_at_exit: tuple[int, ...] = ()  # children that multiprocessing joins without ending them first
+    shutting_down: bool | None = None  # by the threading module, where it is loaded
+    crashes_known: bool = False  # a thread that died of an exception would be among the deaths
+    probed: bool = False
+    stage: Stage = "running"  # as the probe recorded it
+    exception: str = ""
+    raised_at: Location | None = None
+    status: int | None = None  # the one it means to end with
+    left_in_fork: tuple[str, ...] = ()  # names of the parent's other threads
+    tracked: tuple[str, ...] = ()  # what a resource tracker has yet to unlink
+
+
+class Process(Record, frozen=True):
+    pid: int
+    start_ticks: int = 0
+    ppid: int = 0
+    session: int = 0
+    state: str = "S"
+    argv: tuple[str, ...] = ()
+    member: bool = True  # False for an outsider that shares something with the job
+    forked: bool = False  # and has not called exec since
+    frozen: bool = False
+    exit_status: int | None = None  # of a zombie
+    caught_signals: tuple[int, ...] = ()
+    has_timers: bool = False
+    threads: tuple[Thread, ...] = ()
+    descriptors: tuple[Descriptor, ...] | None = ()  # None if they could not be read
+    shared_memory: tuple[str, ...] = ()
+    python: Interpreter | None = None
+    deaths: tuple[Death, ...] = ()
+    started_at: Location | None = None
+
+    @property
+    def inner_pid(self) -> int | None:
+        return next((thread.inner_tid for thread in self.threads if thread.tid == self.pid), None)
+
+    @property
+    def command(self) -> str:
+        return shlex.join(self.argv) if len(self.argv) > 1 else "".join(self.argv)
+
+
+class Sample(Record, frozen=True):
+    time: float  # seconds on a monotonic clock
+    processes: tuple[Process, ...]
+    sockets: dict[str, Socket] = {}  # noqa: RUF012
+    oom_kills: int | None = None
+    unseen: tuple[str, ...] = ()
+
+
+class Snapshot(Record, frozen=True):
+    root: int
+    samples: tuple[Sample, ...]
+    host: str = ""
+    platform: str = ""
+    taken_at: str = ""
+
+
+def object_key(address: int) -> str:
+    return f"object:{address:x}"

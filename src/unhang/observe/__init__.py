@@ -1,0 +1,1 @@
+"""Machine to Snapshot. Only reads: nothing here stops a thread or sends a signal."""

@@ -1,0 +1,171 @@
+"""A job's Python objects, whether read from its memory or described by the probe."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Protocol
+
+
+class Heap(Protocol):
+    """Every method gives an empty answer for an address that holds no object."""
+
+    def types(self, address: int) -> tuple[str, ...]:
+        """The object's class and its bases, as `module.Name`, or `name` for a built-in."""
+
+    def fields(self, address: int) -> Mapping[str, int]:
+        """The object's own attributes; for a dict, its entries with string keys."""
+
+    def class_attribute(self, address: int, name: str) -> int: ...
+
+    def items(self, address: int) -> Sequence[int]:
+        """What a container holds; for a dict, its values."""
+
+    def length(self, address: int) -> int | None: ...
+
+    def number(self, address: int) -> int | None: ...
+
+    def text(self, address: int) -> str | None: ...
+
+    def state(self, address: int) -> Mapping[str, int]:
+        """The numbers that a C type keeps: `fd`, `owner`, `count`, `word`."""
+
+    def coroutine(self, address: int) -> Sequence[RawFrame]:
+        """The frames of a suspended coroutine and those that it awaits, innermost first."""
+
+
+@dataclass(frozen=True)
+class Ref:
+    """An object of the job. Following a missing attribute gives a false Ref, so paths need no checks."""
+
+    heap: Heap
+    address: int
+
+    def __bool__(self) -> bool:
+        return self.types[:1] not in ((), ("NoneType",))
+
+    def __getitem__(self, path: str) -> Ref:
+        address = self.address
+        for name in path.split("."):
+            address = self.heap.fields(address).get(name) or self.heap.class_attribute(address, name)
+        return Ref(self.heap, address)
+
+    @property
+    def types(self) -> tuple[str, ...]:
+        return self.heap.types(self.address)
+
+    def is_a(self, *names: str) -> bool:
+        return any(name in names for name in self.types)
+
+    @property
+    def fields(self) -> dict[str, Ref]:
+        return {name: Ref(self.heap, address) for name, address in self.heap.fields(self.address).items()}
+
+    @property
+    def items(self) -> list[Ref]:
+        return [Ref(self.heap, address) for address in self.heap.items(self.address)]
+
+    @property
+    def length(self) -> int | None:
+        return self.heap.length(self.address)
+
+    @property
+    def number(self) -> int | None:
+        return self.heap.number(self.address)
+
+    @property
+    def text(self) -> str | None:
+        return self.heap.text(self.address)
+
+    @property
+    def state(self) -> Mapping[str, int]:
+        return self.heap.state(self.address)
+
+
+@dataclass(frozen=True)
+class RawFrame:
+    function: str
+    file: str
+    line: int
+    variables: Mapping[str, int] = field(default_factory=dict)
+    globals: int = 0
+
+    def lookup(self, heap: Heap, path: str) -> Ref:
+        name, _, rest = path.partition(".")
+        found = Ref(heap, self.variables[name] if name in self.variables else heap.fields(self.globals).get(name, 0))
+        return found[rest] if rest else found
+
+
+@dataclass(frozen=True)
+class RawStack:
+    ident: int  # as threading.get_ident() gives it
+    frames: Sequence[RawFrame]  # innermost first
+    tid: int | None = None
+    name: str = ""
+    holds_gil: bool = False
+
+
+@dataclass(frozen=True)
+class Reading:
+    """One look at an interpreter."""
+
+    heap: Heap
+    stacks: Sequence[RawStack]
+    version: str = ""
+    modules: int = 0  # sys.modules
+    finalizing: bool | None = None
+    handlers: tuple[int, ...] | None = None
+
+    def module(self, name: str) -> Ref:
+        return Ref(self.heap, self.heap.fields(self.modules).get(name, 0))
+
+
+@dataclass(frozen=True)
+class RecordedHeap:
+    """Objects as the probe described them. With none, it stands for a heap that could not be read."""
+
+    objects: Mapping[int, RecordedObject] = field(default_factory=dict)
+
+    def _get(self, address: int) -> RecordedObject:
+        return self.objects.get(address, _NOTHING)
+
+    def types(self, address: int) -> tuple[str, ...]:
+        return self._get(address).types
+
+    def fields(self, address: int) -> Mapping[str, int]:
+        return self._get(address).fields
+
+    def class_attribute(self, address: int, name: str) -> int:
+        return 0
+
+    def items(self, address: int) -> Sequence[int]:
+        return self._get(address).items
+
+    def length(self, address: int) -> int | None:
+        return self._get(address).length
+
+    def number(self, address: int) -> int | None:
+        return self._get(address).number
+
+    def text(self, address: int) -> str | None:
+        return self._get(address).text
+
+    def state(self, address: int) -> Mapping[str, int]:
+        return self._get(address).state
+
+    def coroutine(self, address: int) -> Sequence[RawFrame]:
+        return ()
+
+
+@dataclass(frozen=True)
+class RecordedObject:
+    types: tuple[str, ...] = ()
+    fields: Mapping[str, int] = field(default_factory=dict)
+    items: Sequence[int] = ()
+    length: int | None = None
+    number: int | None = None
+    text: str | None = None
+    state: Mapping[str, int] = field(default_factory=dict)
+
+
+_NOTHING = RecordedObject()

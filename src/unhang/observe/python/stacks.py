@@ -1,0 +1,59 @@
+"""Joins py-spy's stacks with the variables read from memory, and pairs each stack with its kernel thread."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+
+from unhang.observe.python.heap import RawFrame, RawStack, Reading
+
+
+def with_variables(spied: Sequence[RawStack], reading: Reading) -> list[RawStack]:
+    """Use a stack's variables only where both readers saw the same frames, which also checks our layout tables."""
+    read = {stack.ident: stack for stack in reading.stacks if stack.frames}
+    return [
+        replace(stack, frames=_paired(stack.frames, read[stack.ident].frames)) if stack.ident in read else stack
+        for stack in spied
+    ]
+
+
+def _paired(spied: Sequence[RawFrame], read: Sequence[RawFrame]) -> list[RawFrame]:
+    """A thread may move between the two looks, so pair from the outside in for as long as they agree."""
+    paired = []
+    theirs = iter(reversed(read))
+    for frame in reversed(spied):
+        other = next(theirs, None)
+        if other is None or (other.file, other.function.rpartition(".")[2]) != (
+            frame.file,
+            frame.function.rpartition(".")[2],
+        ):
+            theirs = iter(())
+            paired.append(frame)
+        else:
+            paired.append(replace(frame, variables=other.variables, globals=other.globals))
+    return paired[::-1]
+
+
+def by_thread(reading: Reading, pid: int, tids: Mapping[int, int], pointers: Mapping[int, int]) -> dict[int, RawStack]:
+    """Find each stack's kernel thread. `tids` maps the process's own ids to ours, `pointers` gives stack pointers."""
+    active = reading.module("threading")["_active"].items
+    recorded = {thread["_ident"].number: thread["_native_id"].number for thread in active}
+    found: dict[int, RawStack] = {}
+    unplaced = []
+    for stack in sorted(reading.stacks, key=lambda each: not each.frames):
+        # After a fork, either source may still give the parent's id.
+        tid = tids.get(stack.tid or 0) or tids.get(recorded.get(stack.ident) or 0)
+        if tid is None:
+            unplaced.append(stack)
+        else:
+            found.setdefault(tid, stack)
+    for stack in list(unplaced):
+        # A thread's ident is its control block, which lies just above its stack.
+        below = [(stack.ident - at, tid) for tid, at in pointers.items() if 0 < stack.ident - at < 1 << 22]
+        if below and (nearest := min(below)[1]) not in found:
+            found[nearest] = stack
+            unplaced.remove(stack)
+    free = [tid for tid in sorted(tids.values(), key=lambda tid: tid != pid) if tid not in found]
+    if free and unplaced and (pid in free or len(free) == len(unplaced) == 1):
+        found[free[0]] = unplaced[-1]  # the main thread's state is the oldest, and so the last
+    return found

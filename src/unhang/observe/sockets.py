@@ -1,0 +1,103 @@
+"""Unix and TCP sockets with their peers, from the kernel's sock_diag interface."""
+
+from __future__ import annotations
+
+import socket
+import struct
+from collections.abc import Collection, Iterator
+
+from msgspec.structs import replace
+
+from unhang.model.snapshot import Socket
+
+_NETLINK_SOCK_DIAG = 4
+_SOCK_DIAG_BY_FAMILY = 20
+_DUMP_REQUEST = 0x301
+_LAST_MESSAGES = (2, 3)  # NLMSG_ERROR, NLMSG_DONE
+_LISTEN = 10
+_ALL_BUT_TIME_WAIT = 0xFFF & ~(1 << 6)
+_UNIX_SHOW_NAME_PEER_PENDING = 0x1 | 0x4 | 0x8
+_UNIX_NAME, _UNIX_PEER, _UNIX_PENDING = 0, 2, 3
+_INET_INFO = 2
+_TCP_BYTES_ACKED_AT = 120  # in struct tcp_info, followed by the bytes received
+
+
+def sockets(keys: Collection[str]) -> dict[str, Socket]:
+    """Describe those of the sockets that lie in our network namespace."""
+    if not keys:
+        return {}
+    found = _unix()
+    if any(key not in found for key in keys):
+        found |= _tcp()
+    return {key: found[key] for key in keys if key in found}
+
+
+def _dump(request: bytes) -> Iterator[bytes]:
+    try:
+        with socket.socket(socket.AF_NETLINK, socket.SOCK_DGRAM, _NETLINK_SOCK_DIAG) as link:
+            link.settimeout(2)
+            link.send(struct.pack("=IHHII", 16 + len(request), _SOCK_DIAG_BY_FAMILY, _DUMP_REQUEST, 1, 0) + request)
+            while data := link.recv(1 << 16):
+                offset = 0
+                while offset < len(data):
+                    length, kind = struct.unpack_from("=IH", data, offset)
+                    if kind in _LAST_MESSAGES:
+                        return
+                    yield data[offset + 16 : offset + length]
+                    offset += (length + 3) & ~3
+    except OSError:
+        return
+
+
+def _attributes(data: bytes) -> dict[int, bytes]:
+    found, offset = {}, 0
+    while offset + 4 <= len(data):
+        length, kind = struct.unpack_from("=HH", data, offset)
+        found[kind] = data[offset + 4 : offset + length]
+        offset += max(4, (length + 3) & ~3)
+    return found
+
+
+def _unix() -> dict[str, Socket]:
+    found, listeners = {}, {}
+    request = struct.pack("=BBHIIIII", socket.AF_UNIX, 0, 0, 0xFFFFFFFF, 0, _UNIX_SHOW_NAME_PEER_PENDING, 0, 0)
+    for message in _dump(request):
+        _, _, state, _, inode = struct.unpack_from("=BBBBI", message)
+        attributes = _attributes(message[16:])
+        (peer,) = struct.unpack("=I", attributes.get(_UNIX_PEER, bytes(4)))
+        name = attributes.get(_UNIX_NAME, b"").rstrip(b"\0").replace(b"\0", b"@").decode("utf-8", "replace")
+        found[f"socket:{inode}"] = Socket("unix", state == _LISTEN, f"socket:{peer}" if peer else "", name)
+        for (client,) in struct.iter_unpack("=I", attributes.get(_UNIX_PENDING, b"")):
+            listeners[f"socket:{client}"] = f"socket:{inode}"
+    for key, each in found.items():
+        if peer := each.peer or listeners.get(key):
+            found[key] = replace(each, peer=peer, remote=found[peer].local if peer in found else "")
+    return found
+
+
+def _endpoint(family: int, address: bytes, port: int) -> str:
+    host = socket.inet_ntop(family, address[:4] if family == socket.AF_INET else address).removeprefix("::ffff:")
+    return f"[{host}]:{port}" if ":" in host else f"{host}:{port}"
+
+
+def _tcp() -> dict[str, Socket]:
+    found = {}
+    for family in (socket.AF_INET, socket.AF_INET6):
+        request = struct.pack("=BBBBI48x", family, socket.IPPROTO_TCP, 1 << (_INET_INFO - 1), 0, _ALL_BUT_TIME_WAIT)
+        for message in _dump(request):
+            local_port, remote_port, local, remote = struct.unpack_from("!HH16s16s", message, 4)
+            (inode,) = struct.unpack_from("=I", message, 68)
+            info = _attributes(message[72:]).get(_INET_INFO, b"").ljust(_TCP_BYTES_ACKED_AT + 16, b"\0")
+            if inode:
+                found[f"socket:{inode}"] = Socket(
+                    "tcp",
+                    listening=message[1] == _LISTEN,
+                    local=_endpoint(family, local, local_port),
+                    remote=_endpoint(family, remote, remote_port) if remote_port else "",
+                    bytes_moved=sum(struct.unpack_from("=QQ", info, _TCP_BYTES_ACKED_AT)),
+                )
+    ends = {(each.local, each.remote): key for key, each in found.items()}
+    return {
+        key: replace(each, peer=ends.get((each.remote, each.local)) or ends.get((each.remote, ""), ""))
+        for key, each in found.items()
+    }

@@ -1,0 +1,1 @@
+"""Report to text, and to the file formats that a suffix picks."""

@@ -1,0 +1,23 @@
+"""The report for a terminal or a log: in colour where that is wanted, and in any encoding."""
+
+from __future__ import annotations
+
+import io
+from typing import TextIO
+
+from rich.console import Console
+from rich.text import Text
+
+from unhang.model.report import Report
+from unhang.render.text import lines, printable
+
+
+def for_stream(report: Report, stream: TextIO) -> bytes:
+    """Return what to write to the stream. Lines are never wrapped, so that they can be searched for in a log."""
+    destination = Console(file=stream)
+    buffer = io.StringIO()
+    colour = destination.is_terminal and not destination.no_color and destination.color_system is not None
+    console = Console(file=buffer, color_system="standard" if colour else None, force_terminal=colour, soft_wrap=True)
+    for line in lines(report):
+        console.print(Text.assemble(*((printable(text), style) for text, style in line)), highlight=False)
+    return buffer.getvalue().encode(destination.encoding, "backslashreplace")
