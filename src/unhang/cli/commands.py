@@ -79,6 +79,6 @@ def dispatch(arguments: list[str]) -> int:
         os.dup2(os.open(os.devnull, os.O_WRONLY), 1)
     except Exception:
         # An uncaught exception would exit with 1, which means "hung".
-        sys.excepthook(*sys.exc_info())  # type: ignore[arg-type]
+        sys.excepthook(*sys.exc_info())
         print("unhang: this is a bug in unhang; please report it", file=sys.stderr)
     return ERROR

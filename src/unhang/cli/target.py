@@ -5,12 +5,15 @@ from __future__ import annotations
 import contextlib
 import os
 import re
+from dataclasses import dataclass
 
 import psutil
 
 from unhang.errors import UsageError
-from unhang.observe import procfs
+from unhang.observe import make_observer, procfs
+from unhang.observe.observer import HELPER_VARIABLE, Observer, Scope
 from unhang.observe.python.runtime import find_runtime
+from unhang.observe.records import FOLDER_VARIABLE, Records
 from unhang.render.text import printable
 
 _PYTHON = re.compile(r"(?i)python|pypy")
@@ -45,16 +48,77 @@ def is_python(process: psutil.Process) -> bool:
     return False
 
 
-def job_of(text: str) -> psutil.Process:
-    """A shell or `make` will do, so long as Python runs somewhere below it."""
+@dataclass(frozen=True)
+class Target:
+    scope: Scope
+    folder: str = ""  # the probe's, if the job runs under `unhang run`
+    supervised_top: bool = False
+
+    def observer(self, native: bool = False) -> Observer:
+        records = Records(self.folder) if self.folder else None
+        return make_observer(self.scope, records, os.environ.get("UNHANG_OBSERVER", "auto"), native)
+
+
+def job_of(text: str) -> Target:
+    """A shell or `make` will do as well, since chains pass through them."""
     process = existing(text)
     try:
-        if not any(is_python(each) for each in (process, *process.children(recursive=True)) if each.pid != os.getpid()):
-            name = printable(process.name())
-            raise UsageError(
-                f"process {process.pid} ({name}) is not Python and has no Python below it",
-                "give the pid of a Python job",
-            )
+        if not is_python(process) and not process.children():
+            problem = f"process {process.pid} ({printable(process.name())}) is not Python and has no children"
+            raise UsageError(problem, "give the pid of a Python job, or of the shell that runs it")
+        return _target(process)
     except psutil.NoSuchProcess:
         raise UsageError(f"process {process.pid} has just ended", "there is nothing left to explain") from None
-    return process
+
+
+def _variable(process: psutil.Process, name: str) -> str:
+    with contextlib.suppress(psutil.Error, OSError):
+        return process.environ().get(name, "")
+    return ""
+
+
+def _supervision(process: psutil.Process) -> tuple[str, int | None]:
+    """Return the probe's folder, and the supervisor whose id is in its name."""
+    folder = _variable(process, FOLDER_VARIABLE)
+    named = re.fullmatch(r"unhang-(\d+)-\w+", os.path.basename(folder))
+    with contextlib.suppress(OSError):
+        if named and os.lstat(folder).st_uid == process.uids().real:
+            return folder, int(named[1])
+    return "", None
+
+
+def _top_under(supervisor: psutil.Process) -> psutil.Process | None:
+    """Its other children are orphans that it adopted, and its helpers."""
+    jobs = [each for each in supervisor.children() if _supervision(each)[1] == supervisor.pid]
+    return min(jobs, key=lambda each: (each.create_time(), each.pid), default=None)
+
+
+def _target(process: psutil.Process) -> Target:
+    process = _top_under(process) or process
+    folder, supervisor = _supervision(process)
+    if supervisor == process.ppid() and _top_under(psutil.Process(supervisor)) == process:
+        return Target(Scope(process.pid, adopter=supervisor), folder, supervised_top=True)
+    return Target(Scope(process.pid), folder)
+
+
+def my_jobs() -> list[Target]:
+    """The user's Python processes that have no Python above them. Those above us are waiting for us."""
+    us = psutil.Process()
+    skipped = {us.pid, *(each.pid for each in us.parents())}
+    pythons = {
+        each.pid: each
+        for each in psutil.process_iter(["uids", "status"])
+        if each.info["uids"]
+        and each.info["uids"].real == os.getuid()
+        and each.info["status"] != psutil.STATUS_ZOMBIE
+        and each.pid not in skipped
+        and is_python(each)
+    }
+    found = []
+    for process in pythons.values():
+        with contextlib.suppress(psutil.Error):
+            if not any(parent.pid in pythons for parent in process.parents()) and not _variable(
+                process, HELPER_VARIABLE
+            ):
+                found.append(_target(process))
+    return found

@@ -1,19 +1,134 @@
+"""`unhang why`: explains a running job without touching it."""
+
 from __future__ import annotations
-import sys, time
+
+import contextlib
+import os
+import sys
+import time
+from collections.abc import Callable, Iterator, Sequence
+
+import msgspec
+from rich.console import Console
+from rich.progress import BarColumn, Progress, TimeRemainingColumn
+
 from unhang.cli import target
-from unhang.diagnose import diagnose
-from unhang.model.report import encode
-from unhang.observe.observer import *
+from unhang.cli.values import duration, report_path
+from unhang.diagnose import Diagnosis, diagnose
+from unhang.errors import UsageError
+from unhang.model.report import Report, decode, encode
+from unhang.model.snapshot import Sample
+from unhang.observe.observer import Observer, snapshot_of
+from unhang.render import files
 from unhang.render.terminal import for_stream
+from unhang.supervise import counter
+
+STATUSES = {"working": 0, "hung": 1, "stalled": 1, "unknown": 2}
+_WINDOW = 1.5
+_LEAST_SAMPLES, _MOST_SAMPLES = 4, 12
+_ENOUGH_FOR_A_PROOF = 3
 
 
-def why(pid, duration, native, json, report):
-    p = target.job_of(pid)
-    o = ProcObserver(Scope(p.pid), native=native)
-    s = []
-    for i in range(4):
-        s.append(o.sample())
-        time.sleep(0.4)
-    r = diagnose(snapshot_of(p.pid, s)).report
-    sys.stdout.buffer.write(encode(r) if json else for_stream(r, sys.stdout))
-    return {"working": 0, "unknown": 2}.get(r.verdict, 1)
+def why(pid: str | None, watch_for: str | None, native: bool, as_json: bool, save_to: str | None) -> int:
+    seconds = None if watch_for is None else duration(watch_for, "--for")
+    path = None if save_to is None else report_path(save_to, "--report")
+    if pid is None:
+        return _discover(seconds, native, as_json, path)
+    job = target.job_of(pid)
+    report = watch([job.observer(native)], seconds)[0].report
+    if job.supervised_top and report.verdict != "working" and not _saw_system_calls(report):
+        with contextlib.suppress(msgspec.DecodeError):
+            report = decode(counter.ask(job.folder, "why"))
+    show(report, as_json)
+    if path:
+        _save(report, path)
+    return STATUSES[report.verdict]
+
+
+def _saw_system_calls(report: Report) -> bool:
+    threads = (thread for process in report.snapshot.samples[-1].processes for thread in process.threads)
+    return any(thread.call and not thread.call.inferred for thread in threads)
+
+
+def show(report: Report, as_json: bool = False) -> None:
+    sys.stdout.flush()
+    sys.stdout.buffer.write(encode(report) if as_json else for_stream(report, sys.stdout))
+    sys.stdout.flush()
+
+
+def _save(report: Report, path: str) -> None:
+    try:
+        files.save(report, path)
+    except OSError as error:
+        raise UsageError(f"cannot save the report to {path} ({error.strerror})", "choose another path") from None
+
+
+def watch(observers: Sequence[Observer], seconds: float | None = None) -> list[Diagnosis]:
+    """Sample the jobs side by side. With no time given, stop early once nothing more could be learned."""
+    window = _WINDOW if seconds is None else max(seconds, 0.3)
+    count = min(max(_LEAST_SAMPLES, round(window)), _MOST_SAMPLES)
+    series: list[list[Sample]] = [[] for _ in observers]
+    with _progress_bar(window if seconds else None) as sleep:
+        for index in range(count):
+            began = time.monotonic()
+            for observer, samples in zip(observers, series, strict=True):
+                samples.append(observer.sample())
+            found = (
+                [
+                    diagnose(snapshot_of(each.scope.root, samples))
+                    for each, samples in zip(observers, series, strict=True)
+                ]
+                if index + 1 >= _ENOUGH_FOR_A_PROOF
+                else []
+            )
+            settled = seconds is None and all(each.report.verdict == "hung" for each in found)
+            if found and (settled or index + 1 == count or all(each.job.top is None for each in found)):
+                break
+            sleep(max(began + window / (count - 1) - time.monotonic(), 0.05))
+    return found
+
+
+@contextlib.contextmanager
+def _progress_bar(total: float | None) -> Iterator[Callable[[float], None]]:
+    console = Console(stderr=True)
+    if total is None or not console.is_terminal:
+        yield time.sleep
+        return
+    with Progress("watching", BarColumn(), TimeRemainingColumn(), console=console, transient=True) as progress:
+        task, began = progress.add_task("", total=total), time.monotonic()
+
+        def sleep(seconds: float) -> None:
+            until = time.monotonic() + seconds
+            while (left := until - time.monotonic()) > 0:
+                time.sleep(min(left, 0.1))
+                progress.update(task, completed=time.monotonic() - began)
+
+        yield sleep
+
+
+def _discover(seconds: float | None, native: bool, as_json: bool, path: str | None) -> int:
+    if native or path:
+        raise UsageError(
+            f"{'--native' if native else '--report'} is for one job", "give its pid, which `unhang why` alone lists"
+        )
+    observers = [job.observer() for job in target.my_jobs()]
+    found = watch(observers, seconds) if observers else []
+    # An idle server or a sleep is stalled only in name, and a list of them would bury the hang.
+    stuck = [
+        each.report
+        for each in found
+        if each.outlook
+        and (each.report.verdict == "hung" or not (each.outlook.ordinary or each.outlook.prospect == "serving"))
+    ]
+    if as_json:
+        sys.stdout.buffer.write(msgspec.json.encode(stuck) + b"\n")
+        return int(bool(stuck))
+    for report in stuck:
+        show(report)
+        print()
+    jobs = f"{len(found)} Python job{'' if len(found) == 1 else 's'}"
+    if stuck:
+        print(f"{len(stuck)} of your {jobs} stuck: pid {', '.join(str(report.snapshot.root) for report in stuck)}")
+    else:
+        print(f"none of your {jobs} looks stuck" if found else f"user {os.getuid()} has no Python job running")
+    return int(bool(stuck))

@@ -10,7 +10,7 @@ from unhang.diagnose.causes import Explanation, Rank, explain
 from unhang.diagnose.chain import Chain, Link, Visit
 from unhang.diagnose.findings import finding
 from unhang.diagnose.graph import Graph
-from unhang.diagnose.job import Job
+from unhang.diagnose.job import Job, Party
 from unhang.diagnose.outlook import Outlook, outlook
 from unhang.diagnose.stage import stage_of
 from unhang.model.report import Finding, Phase, Report, Verdict
@@ -23,7 +23,16 @@ _NO_PROBE = "where threads and processes were started and how they died; start t
 @dataclass(frozen=True)
 class Diagnosis:
     report: Report
+    job: Job
     outlook: Outlook | None = None  # for a job that is hung or stalled
+    mover: Party | None = None  # a thread on the chain that works or spins
+    path: Sequence[Party] = ()  # from the top to the mover
+
+    @property
+    def chain_pids(self) -> list[int]:
+        """The processes that the first finding is about, the top one first."""
+        parties = self.outlook.parties if self.outlook else self.path
+        return list(dict.fromkeys([self.job.snapshot.root, *(party.pid for party in parties)]))
 
 
 def diagnose(snapshot: Snapshot) -> Diagnosis:
@@ -39,27 +48,28 @@ def diagnose(snapshot: Snapshot) -> Diagnosis:
         )
 
     if job.top is None:
-        return Diagnosis(report("unknown", f"process {snapshot.root} has ended"))
+        return Diagnosis(report("unknown", f"process {snapshot.root} has ended"), job)
     if len(snapshot.samples) < 2:
-        return Diagnosis(report("unknown", "one sample cannot tell waiting from working"))
+        return Diagnosis(report("unknown", "one sample cannot tell waiting from working"), job)
     graph = Graph(job)
     chain = Chain(graph, job.top)
-    if moving := chain.progressing():
-        return Diagnosis(report("working", _progress(job, moving[0]), _deadlocks_elsewhere(graph, None)))
-    if running := [visit for visit in chain.ends() if visit.wait.kind == "running" and not visit.party.activity.spins]:
-        return Diagnosis(report("working", _progress(job, running[0])))
+    running = (each for each in chain.ends() if each.wait.kind == "running" and not each.party.activity.spins)
+    if moving := max([*chain.progressing(), *running], key=lambda each: each.party.activity.busy, default=None):
+        working = report("working", _progress(job, moving), _deadlocks_elsewhere(graph, None))
+        return Diagnosis(working, job, mover=moving.party, path=[each.party for each in moving.path])
     groups = _distinct(explain(chain))
     if not groups or _is_blind(groups[0][0]):
-        return Diagnosis(
-            report(
-                "unknown",
-                f"{names.party_name(job, chain.ends()[0].party)} is idle, but what it waits for could not be seen",
-            )
-        )
+        idle = names.party_name(job, chain.ends()[0].party)
+        return Diagnosis(report("unknown", f"{idle} is idle, but what it waits for could not be seen"), job)
     proven = not graph.is_live(job.top) and groups[0][0].fault.cause != "busy-loop"
-    findings = [finding(chain, alike, proven and not graph.is_live(alike[0].visit.party)) for alike in groups[1:]]
-    findings = [finding(chain, groups[0], proven), *findings, *_deadlocks_elsewhere(graph, chain)][:_MOST_FINDINGS]
-    return Diagnosis(report("hung" if proven else "stalled", findings[0].summary, findings), outlook(chain, groups[0]))
+    findings = [
+        finding(chain, groups[0], proven),
+        *(finding(chain, alike, not graph.is_live(alike[0].visit.party)) for alike in groups[1:_MOST_FINDINGS]),
+        *_deadlocks_elsewhere(graph, chain),
+    ]
+    spinner = next((each.party for each in chain if each.link is Link.FIRM and each.party.activity.spins), None)
+    stuck = report("hung" if proven else "stalled", findings[0].summary, findings[:_MOST_FINDINGS])
+    return Diagnosis(stuck, job, outlook(chain, groups[0]), spinner)
 
 
 def _progress(job: Job, visit: Visit) -> str:

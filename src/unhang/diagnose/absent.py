@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 import signal
 
 from unhang.diagnose import names
@@ -9,6 +10,8 @@ from unhang.diagnose.job import Job, Party
 from unhang.diagnose.wait import Fault, Wait
 from unhang.model.report import Cause
 from unhang.model.snapshot import Death
+
+_TAKES_A_LOCK = re.compile(r"acquire|(?:^|_)lock", re.IGNORECASE)
 
 
 def died(job: Job, cause: Cause, problem: str, deaths: list[Death]) -> Fault:
@@ -60,6 +63,8 @@ def missing_peer(job: Job, party: Party, wait: Wait, has_wakers: bool) -> Fault 
     workers = dead_workers(job, party) if wait.shared or (wait.kind == "sleep" and not has_wakers) else []
     unexplained = threads if not has_wakers and python and not python.crashes_known else []
     deaths = workers or crashed or unexplained
+    if deaths and wait.kind == "sleep" and any(_TAKES_A_LOCK.search(frame.name) for frame in party.own_frames[:2]):
+        return died(job, "lock-holder-died", "for a lock that {} never released", deaths)
     return died(job, "peer-died", "but {} is dead", deaths) if deaths else None
 
 
@@ -89,14 +94,16 @@ def lost_in_fork(job: Job, party: Party, what: str) -> Fault:
 
 
 def served_by_parent(job: Job, party: Party) -> bool:
-    """A fork keeps addresses, so a queue that a thread of the parent serves has the same key in the child."""
-    parent = job.processes.get(party.process.ppid)
-    if not party.process.forked or parent is None:
+    """Tell whether what a forked child waits on belongs to a thread that it did not get."""
+    if not party.process.forked:
         return False
     reached = set(party.thread.reaches or ())
-    here = {f"tid:{each.tid}" for each in job.threads_of(party.pid)}
-    for other in job.threads_of(parent.pid):
-        shared = reached.intersection(other.thread.reaches or ()) - here
-        if not other.is_main and any(key.startswith(("object:", "tid:")) for key in shared):
-            return True
-    return False
+    own = {
+        f"tid:{tid}"
+        for tid in (*(each.tid for each in party.process.threads), *(each.tid for each in party.process.deaths))
+    }
+    if any(key.startswith("tid:") and key != f"tid:{party.process.ppid}" for key in reached - own):
+        return True
+    # A fork keeps addresses, so a queue that a thread of the parent serves has the same key in the child.
+    others = (each for each in job.threads_of(party.process.ppid) if not each.is_main)
+    return any(key.startswith("object:") for each in others for key in reached.intersection(each.thread.reaches or ()))

@@ -94,7 +94,7 @@ def _advanced(threads: Sequence[Thread]) -> bool:
 
 def _stays_in_place(threads: Sequence[Thread]) -> bool:
     """Without stacks nothing tells a spin from work, so it counts as work."""
-    if not all(thread.frames for thread in threads):
+    if sum(bool(thread.frames) for thread in threads) < 2:
         return False
     shared = len(_common(threads))
     visited = {f.function for each in threads for f in each.frames[::-1][shared:] if f.origin != "stdlib"}

@@ -57,7 +57,9 @@ def explain(chain: Chain) -> list[Explanation]:
 
 def _own_faults(chain: Chain, visit: Visit) -> Iterator[Explanation]:
     party, wait = visit.party, visit.wait
-    likely = visit.link is not Link.POSSIBLE and visit.link is not Link.LATER
+    likely = visit.holds_it_up
+    if wait.fault and wait.fault.tentative:
+        return
     if wait.fault:
         yield Explanation(Rank.CERTAIN if likely else Rank.NEARBY, wait.fault, visit, wait.fault.parties)
     elif wait.kind == "write" and not wait.outside:
@@ -80,30 +82,36 @@ def _is_awaited_in_earnest(visit: Visit) -> bool:
 
 
 def _not_drained(chain: Chain, visit: Visit, rank: Rank) -> Explanation:
-    upstream = [each.party for each in visit.path[:-1]]
-    readers = [party for party in upstream if party in (*visit.wait.firm, *visit.wait.related)]
-    readers = readers or [party for party in visit.wait.firm if chain.graph.waits[party].kind != "write"]
-    if not readers:
-        return Explanation(rank, Fault("pipe-not-drained", "which is full, and nobody reads it", [visit.party]), visit)
-    problem = f"which is full, and {names.party_name(chain.graph.job, readers[0])} does not read it"
-    return Explanation(rank, Fault("pipe-not-drained", problem, readers[:1]), visit, readers[:1])
+    job, writer, wait = chain.graph.job, visit.party, visit.wait
+    # A queue's feeder writes for other processes, although its own has the read end too.
+    pids = set(wait.around) - (set() if writer.own_frames else {writer.pid})
+    readers = [each.party for each in visit.path[:-1] if each.party.pid in pids]
+    readers = readers or [each for each in wait.firm if each.pid in pids and chain.graph.waits[each].kind != "write"]
+    if readers:
+        problem = f"which is full, and {names.party_name(job, readers[0])} does not read it"
+        return Explanation(rank, Fault("pipe-not-drained", problem, readers[:1]), visit, readers[:1])
+    if not pids and (dead := absent.dead_workers(job, writer)):
+        return Explanation(
+            rank, absent.died(job, "peer-died", "which is full, and its reader, {}, is dead", dead), visit
+        )
+    return Explanation(rank, Fault("pipe-not-drained", "which is full, and nobody reads it", [writer]), visit)
 
 
 def _cycles(chain: Chain) -> Iterator[Explanation]:
     graph = chain.graph
-    searched: set[Party] = set()
+    searched: set[tuple[Party, str]] = set()
     for visit in chain:
-        if visit.wait.kind not in _OWED or visit.wait.kind in ("join", "child") and not _leads_back(visit):
+        if visit.wait.kind not in _OWED or (visit.wait.kind in ("join", "child") and not _leads_back(visit)):
             continue
         for holder in visit.wait.firm:
-            if holder in searched or len(searched) >= _MOST_CYCLE_SEARCHES:
+            if (holder, visit.wait.kind) in searched or len(searched) >= _MOST_CYCLE_SEARCHES:
                 continue
-            searched.add(holder)
+            searched.add((holder, visit.wait.kind))
             if cycle := _cycle_through(graph, holder, visit.wait):
                 entry = next(each for each in chain if each.party in cycle)
                 turn = cycle.index(entry.party)
                 members = cycle[turn:] + cycle[:turn]
-                rank = Rank.NEARBY if entry.link in (Link.POSSIBLE, Link.LATER) else Rank.CERTAIN
+                rank = Rank.CERTAIN if entry.holds_it_up else Rank.NEARBY
                 yield Explanation(rank, _cycle_fault(graph, members), entry, members)
 
 
@@ -121,6 +129,8 @@ def _cycle_through(graph: Graph, holder: Party, wanting: Wait) -> list[Party]:
         wait = graph.waits[party]
         if wait.kind == wanting.kind and holder in wait.firm:
             return routes[party]
+        if wait.fault and not wait.fault.tentative:
+            continue  # it would be stuck whatever the others did
         leads = list(wait.firm) if lenient or wait.kind in _OWED or _is_proxy_call(party) else []
         if lenient and wait.kind not in (*_OWED, "sleep", "running") and not wait.firm:
             leads += [each for each in wait.related if each.touches("wake") and each.thread.python]
@@ -154,18 +164,20 @@ def _at_the_end(chain: Chain, visit: Visit) -> Explanation:
     def because(rank: Rank, cause: Cause, problem: str, culprit: Party = party) -> Explanation:
         return Explanation(rank, Fault(cause, problem, [culprit], tasks=leaves), visit, [culprit])
 
-    if wait.fault:
+    told_nothing = waiter is not None and _only_needs_telling(job, visit, waiter)
+    # A loop that is not ready for end-of-file is waiting for a message, and would not be helped by one.
+    wants_message = (
+        told_nothing and party.frame_in("multiprocessing.connection", "_recv") and not party.catches("EOFError")
+    )
+    if wait.fault and not (wait.fault.tentative and wants_message):
         return Explanation(Rank.CERTAIN, wait.fault, visit, wait.fault.parties)
     upstream = {each.party for each in visit.path}
     wakers = [each for each in wait.related if each not in upstream and not _same_wait(chain.graph.waits[each], wait)]
-    told_nothing = waiter is not None and _only_needs_telling(job, visit, waiter)
-    if (
-        not wait.outside
-        and wait.kind != "running"
-        and not (told_nothing and waiter and stage_of(job, waiter.party.pid) != "running" and wait.shared)
-    ):
-        if death := absent.missing_peer(job, party, wait, bool(wakers) or told_nothing):
-            return Explanation(Rank.DEATH, death, visit)
+    # At exit, an idle worker needs telling whatever became of the others.
+    idle_at_exit = told_nothing and wait.shared and waiter and stage_of(job, waiter.party.pid) != "running"
+    could_be_owed = not (wait.outside or wait.kind == "running" or idle_at_exit)
+    if could_be_owed and (death := absent.missing_peer(job, party, wait, bool(wakers) or told_nothing)):
+        return Explanation(Rank.DEATH, death, visit)
     if waiter and told_nothing:
         cause: Cause = "thread-never-stops" if waiter.wait.kind == "join" or not party.is_main else "child-never-stops"
         return because(Rank.NEVER_STOPS, cause, "and nothing tells it to stop")
@@ -193,24 +205,25 @@ def _same_wait(one: Wait, other: Wait) -> bool:
 def _only_needs_telling(job: Job, visit: Visit, waiter: Visit) -> bool:
     """Someone waits for it to end, and it is going about its ordinary business."""
     party, wait = visit.party, visit.wait
-    if waiter.wait.kind not in ("join", "child") and not (
-        waiter.wait.kind == "read" and party.is_main and wait.kind == "sleep"
-    ):
+    is_foreign = party.process.python is None
+    # Reading a child's output to its end is waiting for the child, unless the child in turn waits for its input.
+    reads_output = (
+        waiter.wait.kind == "read" and party.is_main and not wait.firm and (wait.kind == "sleep" or is_foreign)
+    )
+    if waiter.wait.kind not in ("join", "child") and not reads_output:
         return False
     if wait.kind not in ("input", "event", "read", "sleep") and wait.outside != "signal":
         return False
     client = visit.via.party if visit.via and visit.via is not waiter else party
-    serves = client.repeats or not client.own_frames or (client.own_frames[0].loop == "counted" and wait.kind == "read")
-    if wait.outside in ("network", "disk") or (wait.kind == "sleep" and not party.thread.python and not party.is_main):
-        return client.never_ends and stage_of(job, waiter.party.pid) != "running"
-    if stage_of(job, waiter.party.pid) != "running":
+    at_exit = stage_of(job, waiter.party.pid) != "running"
+    if wait.outside in ("network", "disk"):
+        return client.never_ends and at_exit
+    if at_exit:
         return True
-    return (
-        serves
-        and wait.outside != "terminal"
-        and (wait.kind != "event" or wait.timed)
-        and not (wait.kind == "sleep" and not party.repeats)
-    )
+    if wait.outside == "terminal" or (wait.kind == "event" and not wait.timed):
+        return False
+    iterates_input = wait.kind == "read" and any(frame.loop for frame in client.own_frames)
+    return client.repeats or iterates_input or not client.own_frames
 
 
 def _waits_for_the_world(chain: Chain, visit: Visit) -> bool:

@@ -30,6 +30,11 @@ class Visit:
     via: Visit | None
 
     @property
+    def holds_it_up(self) -> bool:
+        """It is, or most likely is, part of what the top thread waits for now."""
+        return self.link is Link.FIRM or all(each.link in (Link.FIRM, Link.RELATED) for each in self.path)
+
+    @property
     def path(self) -> list[Visit]:
         visits, visit = [], self.via
         while visit:

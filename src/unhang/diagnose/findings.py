@@ -11,10 +11,9 @@ from unhang.diagnose.chain import Chain, Link
 from unhang.diagnose.graph import own_handlers
 from unhang.diagnose.job import Job, Party
 from unhang.diagnose.stage import stage_of
-from unhang.diagnose.wait import Fault
 from unhang.diagnose.waits.loops import TaskGraph, task_name
 from unhang.model.report import Culprit, Finding, Shutdown, Step
-from unhang.model.snapshot import Death
+from unhang.model.snapshot import Death, Task
 
 _MOST_TASKS = 8
 _SPOKEN_FOR_THE_WAITER = ("thread-never-stops", "child-never-stops")
@@ -25,7 +24,8 @@ def finding(chain: Chain, alike: Sequence[Explanation], proven: bool) -> Finding
     job, first = chain.graph.job, alike[0]
     fault, shown = first.fault, first.parties
     parties = list(dict.fromkeys(party for each in alike for party in each.fault.parties))
-    involved = {*shown, *parties}
+    signatures = {party.signature for party in shown}
+    involved = {*parties, *(party for party in job.parties.values() if party.signature in signatures)}
     exiting = next((each for each in reversed(shown) if each.is_main and stage_of(job, each.pid) != "running"), None)
     return Finding(
         cause=fault.cause,
@@ -44,7 +44,7 @@ def finding(chain: Chain, alike: Sequence[Explanation], proven: bool) -> Finding
         ),
         notes=tuple(_notes(chain, first, proven)),
         culprits=(
-            *(_living(job, party, fault) for party in parties),
+            *(living_culprit(job, party, fault.tasks) for party in parties),
             *(
                 Culprit(each.pid, each.pid, True, each.command, label=names.process_name(job, each))
                 for each in fault.outsiders
@@ -124,8 +124,8 @@ def _why_unproven(chain: Chain, explanation: Explanation) -> str:
     )
 
 
-def _living(job: Job, party: Party, fault: Fault) -> Culprit:
-    frames = [*(frame for task in fault.tasks for frame in task.frames), *party.thread.native_frames, *party.frames]
+def living_culprit(job: Job, party: Party, tasks: Sequence[Task] = ()) -> Culprit:
+    frames = [*(frame for task in tasks for frame in task.frames), *party.thread.native_frames, *party.frames]
     return Culprit(
         pid=party.pid,
         tid=party.tid,

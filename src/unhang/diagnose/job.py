@@ -7,6 +7,7 @@ from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 
+from unhang.diagnose import libraries
 from unhang.diagnose.activity import UNBOUNDED, Activity, measure
 from unhang.model.snapshot import Call, Death, Descriptor, Frame, Hold, Process, Snapshot, Thread
 
@@ -61,6 +62,9 @@ class Party:
     def touches(self, tag: str) -> bool:
         return any(tag in frame.touches for frame in self.own_frames)
 
+    def catches(self, exception: str) -> bool:
+        return any(exception in frame.catches for frame in self.own_frames)
+
     @property
     def repeats(self) -> bool:
         return any(frame.loop in UNBOUNDED for frame in self.own_frames)
@@ -111,6 +115,8 @@ class Job:
     def _party(self, process: Process, history: list[tuple[float, Thread]]) -> Party:
         threads = [thread for _, thread in history]
         activity = measure(history, len(history) < len(self.snapshot.samples), self._bytes_sent(process, threads))
+        if any(libraries.find(libraries.RESTLESS_HELPERS, each.frames) for each in threads):
+            activity = Activity(activity.wakes, activity.cpu_share)
         resting = [each for each in threads if each.call and not each.call.for_gil]
         # A poller may be caught awake, which says nothing of what it waits for.
         return Party(process, (threads if activity.busy else resting or threads)[-1], threads, activity)
@@ -195,7 +201,6 @@ class Job:
                     Death(
                         child.pid,
                         child.pid,
-                        name=child.command,
                         status=child.exit_status,
                         exception=python.exception if python else "",
                         raised_at=python.raised_at if python else None,

@@ -45,6 +45,9 @@ POOLS: Functions = {
     "redis.connection": frozenset({"get_connection"}),
 }
 
+# Housekeeping that spins while something else is stuck. The CPU that it burns is neither work nor the cause.
+RESTLESS_HELPERS: Functions = {"multiprocessing.pool": frozenset({"_handle_workers"})}
+
 
 def find(functions: Functions, frames: tuple[Frame, ...]) -> Frame | None:
     return next((frame for frame in reversed(frames) if frame.name in functions.get(frame.module, ())), None)

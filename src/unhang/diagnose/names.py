@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import itertools
 import os
 import signal
 
@@ -9,6 +10,7 @@ from unhang.diagnose.job import Job, Party
 from unhang.model.snapshot import Death, Frame, Location, Process
 
 _OPTIONS_WITH_VALUE = ("-W", "-X")
+_STARTERS = ("_bootstrap", "_bootstrap_inner", "run", "_run_module_as_main", "_run_code")
 _HELPERS = {
     "multiprocessing.resource_tracker": "the resource tracker",
     "multiprocessing.forkserver": "the fork server",
@@ -34,7 +36,7 @@ def program(process: Process) -> str:
     name = os.path.basename(words[0])
     if len(words) == 1 or not (name.startswith("python") or name in ("sh", "bash", "dash")):
         return name
-    for previous, word in zip(words, words[1:], strict=False):
+    for previous, word in itertools.pairwise(words):
         if word == "-c":
             break
         if not word.startswith("-") and previous not in _OPTIONS_WITH_VALUE:
@@ -54,7 +56,7 @@ def _role(main: Party) -> str:
     for frame in reversed(inner):
         if frame.module in _HELPERS:
             return _HELPERS[frame.module]
-        if started and frame.origin != "stdlib":
+        if started and frame.origin != "stdlib" and not main.frame_in("multiprocessing.util", "_exit_function"):
             return f"worker {frame.function}"
     return "worker" if started else ""
 
@@ -85,10 +87,19 @@ def quoted(name: str) -> str:
 
 
 def place(frames: tuple[Frame, ...]) -> Location | None:
-    """Point at the user's own line, or else at a library's, and only then at the standard library's."""
-    known = [frame for frame in frames if not frame.file.startswith("<") and frame.module != "unhang.probe"] or frames
-    best = min(known, key=lambda frame: ("user", "library", "stdlib", "native").index(frame.origin), default=None)
-    return Location(best.file, best.line, best.function, best.source) if best else None
+    """Point at the user's own line, or else at a library's, or else at the standard library's outermost that matters."""
+    known = [frame for frame in frames if not frame.file.startswith("<frozen")] or frames
+    candidates = [
+        *(
+            frame
+            for origin in ("user", "library")
+            for frame in known
+            if frame.origin == origin and (frame.source or not frame.file.startswith("<"))
+        ),
+        *(frame for frame in reversed(known) if frame.origin == "stdlib" and frame.name not in _STARTERS),
+        *known,
+    ]
+    return next((Location(each.file, each.line, each.function, each.source) for each in candidates), None)
 
 
 def at(location: Location) -> str:

@@ -7,8 +7,9 @@ from dataclasses import dataclass
 from typing import Literal
 
 from unhang.diagnose import names
-from unhang.diagnose.causes import Explanation
+from unhang.diagnose.causes import Explanation, Rank
 from unhang.diagnose.chain import Chain, Link, Visit
+from unhang.diagnose.graph import own_handlers
 from unhang.diagnose.job import Job, Party
 from unhang.diagnose.stage import is_interactive, stage_of
 from unhang.diagnose.waits import children, pools, threads
@@ -29,6 +30,7 @@ class Release:
     stuck: Process
     victims: Sequence[Process]  # to end; with none, the wait in `stuck` is to be interrupted
     abandons: str  # what work would be lost, if any
+    in_native_code: bool = False  # which may give up its wait if its system call is merely interrupted
 
 
 @dataclass(frozen=True)
@@ -37,6 +39,7 @@ class Outlook:
     release: Release | None  # None unless a process on the chain is at exit
     interactive: bool
     closed: bool  # the chain ends inside the job
+    ordinary: bool  # it waits as a healthy service or a sleep does
     parties: Sequence[Party]
 
 
@@ -44,17 +47,24 @@ def outlook(chain: Chain, alike: Sequence[Explanation]) -> Outlook:
     job, first = chain.graph.job, alike[0]
     stuck = _stuck_at_exit(job, first)
     ends = chain.ends()
+    ordinary = stuck is None and first.rank >= Rank.NEVER_STOPS and all(map(_is_ordinary, ends))
+    leads_outside = first.fault.cause in ("external-wait", "busy-loop")
     return Outlook(
         prospect=_prospect(chain, stuck),
         release=_release(chain, alike, stuck) if stuck else None,
         interactive=any(visit.party.is_main and is_interactive(visit.party) for visit in first.visit.path),
-        closed=first.fault.cause not in ("external-wait", "busy-loop")
-        and not any(each.wait.outside for each in ends)
-        and not all(
-            each.wait.kind in ("sleep", "event", "input") and each.via is None and not each.wait.fault for each in ends
-        ),
+        closed=not leads_outside and not ordinary,
+        ordinary=ordinary,
         parties=first.parties,
     )
+
+
+def _is_ordinary(end: Visit) -> bool:
+    party, wait = end.party, end.wait
+    if wait.outside in ("listener", "signal") or (wait.kind == "sleep" and not party.repeats):
+        return True
+    awaits_signal = bool(own_handlers(end.path[0].party.process)) or party.catches("KeyboardInterrupt")
+    return wait.kind in ("event", "input", "sleep") and (awaits_signal or party.never_ends)
 
 
 def _stuck_at_exit(job: Job, explanation: Explanation) -> Visit | None:
@@ -137,7 +147,7 @@ def _release(chain: Chain, alike: Sequence[Explanation], stuck: Visit) -> Releas
     lost = _abandoned(chain, [*stuck.wait.firm, *(each for each in stuck.wait.later if not each.is_main)])
     if stuck.wait.kind != "join" or stuck.party.own_frames or stage_of(job, process.pid) == "teardown":
         lost = lost or "the rest of an exit handler"
-    return Release(process, (), lost)
+    return Release(process, (), lost, stuck.wait.kind == "native")
 
 
 def _victims(explanation: Explanation, stuck: Visit, protected: set[int]) -> list[Party]:

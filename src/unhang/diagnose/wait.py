@@ -62,6 +62,7 @@ class Fault:
     outsiders: Sequence[Process] = ()
     dead: Sequence[Death | None] = ()  # None for one that left no trace
     evidence: Sequence[str] = ()
+    tentative: bool = False  # only if the waiter is known to be on the chain
     tasks: Sequence[Task] = ()  # of the culprit's event loop
 
 

@@ -60,11 +60,11 @@ class Frame(Record, frozen=True):
     origin: Origin = "user"
     module: str = ""
     source: str = ""
-    facts: dict[str, int] = {}  # noqa: RUF012 (msgspec copies it); counts, ids and addresses that a primitive keeps
+    facts: dict[str, int] = {}
     loop: Loop = ""  # the least bounded loop around this line
     gauge: int = 0  # a salted digest that changes when the outermost loop advances
     touches: tuple[str, ...] = ()  # what the loop asks about or acts on: "pid", "parent", "file", "signal"...
-    catches_interrupt: bool = False
+    catches: tuple[str, ...] = ()  # the exceptions that it is ready for at this line
     inert: bool = False  # an endless loop that uses only the clock, plain data and files
 
     @property
@@ -208,7 +208,7 @@ class Process(Record, frozen=True):
 class Sample(Record, frozen=True):
     time: float  # seconds on a monotonic clock
     processes: tuple[Process, ...]
-    sockets: dict[str, Socket] = {}  # noqa: RUF012
+    sockets: dict[str, Socket] = {}
     oom_kills: int | None = None
     unseen: tuple[str, ...] = ()
 

@@ -9,12 +9,13 @@ from collections.abc import Collection, Iterable, Iterator
 from unhang.model.snapshot import Descriptor, Process
 from unhang.observe import descriptors, procfs
 from unhang.observe.masking import mask_arguments
+from unhang.observe.observer import HELPER_VARIABLE
 
 _HAS_CHILDREN_FILES = os.path.exists(f"/proc/self/task/{os.getpid()}/children")
 
 
-def descendants(roots: Iterable[int], ignored: Collection[int] = ()) -> list[procfs.Stat]:
-    """Return the roots and all below them, parents first. The ignored and their descendants are left out."""
+def descendants(roots: Iterable[int]) -> list[procfs.Stat]:
+    """Return the roots and all below them, parents first, without unhang's own helpers."""
     by_parent: dict[int, list[int]] = defaultdict(list)
     if not _HAS_CHILDREN_FILES:
         for stat in filter(None, map(procfs.stat, procfs.numbered("/proc"))):
@@ -22,10 +23,15 @@ def descendants(roots: Iterable[int], ignored: Collection[int] = ()) -> list[pro
     found: dict[int, procfs.Stat] = {}
     pending = list(roots)
     for pid in pending:
-        if pid not in found and pid not in ignored and (each := procfs.stat(pid)):
+        if pid not in found and (each := procfs.stat(pid)) and not _is_ours(each):
             found[pid] = each
             pending.extend(_children(pid) if _HAS_CHILDREN_FILES else by_parent[pid])
     return list(found.values())
+
+
+def _is_ours(stat: procfs.Stat) -> bool:
+    could_be = stat.name == "cat" or stat.session == stat.pid
+    return stat.pid == os.getpid() or (could_be and procfs.environment_value(stat.pid, HELPER_VARIABLE) is not None)
 
 
 def _children(pid: int) -> Iterator[int]:
@@ -51,7 +57,7 @@ def sharers(keys: Collection[str], skipped: Collection[int]) -> Iterator[Process
             continue
         held = _holding(pid, keys, names)
         mapped = memory.intersection(procfs.shared_memory(procfs.mappings(pid))) if memory else set()
-        if (held or mapped) and (stat := procfs.stat(pid)):
+        if (held or mapped) and (stat := procfs.stat(pid)) and not _is_ours(stat):
             yield Process(
                 pid=pid,
                 start_ticks=stat.start_ticks,

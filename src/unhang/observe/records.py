@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import contextlib
 import os
-from collections.abc import Container
+from collections.abc import Callable
 from dataclasses import dataclass, field
 
 import msgspec
@@ -54,6 +54,7 @@ class Records:
         self.folder = folder
         self._owner = owner  # only the watcher may drop what it has read
         self._offset = 0
+        self.exits = 0  # counts the steps of shutdown that any process has taken
         self.processes: dict[int, Probed] = {}
         self._origins: dict[int, Places] = {}
 
@@ -86,6 +87,7 @@ class Records:
         probed = self.processes.setdefault(event.pid, Probed())
         if event.event == "exit":
             probed.exit = event
+            self.exits += 1
         elif event.event == "handler":
             probed.listening = event.listening
         elif event.event == "spawned":
@@ -93,10 +95,10 @@ class Records:
         elif event.event == "died":
             probed.deaths = [*probed.deaths, event][-_MOST_DEATHS:]
 
-    def forget_all_but(self, living: Container[int]) -> None:
+    def forget_the_dead(self, is_alive: Callable[[int], bool]) -> None:
         """Keep only the latest of the processes that have ended, whose last words may explain a wait."""
         for table in (self.processes, self._origins):
-            for pid in [pid for pid in table if pid not in living][:-_MOST_ENDED]:
+            for pid in [pid for pid in table if not is_alive(pid)][:-_MOST_ENDED]:
                 del table[pid]
 
     def annotate(self, process: Process, is_python: bool) -> Process:

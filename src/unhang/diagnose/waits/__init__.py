@@ -10,7 +10,7 @@ from unhang.diagnose import absent
 from unhang.diagnose.job import Job, Party
 from unhang.diagnose.stage import stage_of
 from unhang.diagnose.wait import Wait
-from unhang.diagnose.waits import channels, children, conditions, loops, locks, pools, ranks, restless, threads
+from unhang.diagnose.waits import channels, children, conditions, locks, loops, pools, ranks, restless, threads
 from unhang.model.snapshot import Frame
 
 Recognizer = Callable[[Job, Party, Frame], Wait | None]
@@ -85,7 +85,7 @@ def by_call(job: Job, party: Party) -> Wait:
             return restless.sleep(job, party)
         case "signal":
             return children.or_launcher(job, party, restless.pause(job, party))
-    return restless.unknown(party)
+    return children.or_launcher(job, party, restless.unknown(job, party))
 
 
 def _needs_another_thread(party: Party, wait: Wait) -> bool:
@@ -113,6 +113,6 @@ def _doubt(job: Job, party: Party, wait: Wait) -> str:
         return "it ran while we watched"
     if party.process.has_timers or (party.is_main and TIMER_SIGNALS.intersection(party.process.caught_signals)):
         return "a timer's signal could interrupt the wait"
-    if party.is_main and wait.is_for_input and any(frame.catches_interrupt for frame in party.own_frames[:1]):
-        return "it is ready for Ctrl-C" if wait.kind == "event" else ""
+    if party.is_main and wait.kind == "event" and party.catches("KeyboardInterrupt"):
+        return "it is ready for Ctrl-C"
     return ""

@@ -180,12 +180,19 @@ def _unused(job: Job, party: Party, near: Descriptor, reading: bool, keepers: li
                 job, "peer-died", "but {} is dead, and this process keeps the other end open itself", dead
             )
         if reading and not polls:
-            return Fault("pipe-held-open", "but it keeps the other end open itself", [party])
+            return Fault("pipe-held-open", "but it keeps the other end open itself", [party], tentative=True)
         return None
-    if not reading or (polls and not dead and not all(job.is_orphan(each.process) for each in keepers)):
+    orphaned = all(job.is_orphan(each.process) for each in keepers)
+    if not reading or (polls and not dead and not orphaned):
         return None  # a child's sentinel pipe looks the same
     evidence = [f"{names.party_name(job, each)} inherited the other end and does not use it" for each in keepers[:3]]
-    return Fault("pipe-held-open", f"which {names.several(job, keepers)} keeps open", keepers, evidence=evidence)
+    return Fault(
+        "pipe-held-open",
+        f"which {names.several(job, keepers)} keeps open",
+        keepers,
+        evidence=evidence,
+        tentative=not (dead or orphaned),
+    )
 
 
 def opening(job: Job, party: Party) -> Wait:

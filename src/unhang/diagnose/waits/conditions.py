@@ -2,16 +2,19 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Sequence
 from dataclasses import replace
 
-from unhang.diagnose import absent, libraries
+from unhang.diagnose import absent, libraries, names
 from unhang.diagnose.job import Job, Party
 from unhang.diagnose.stage import stage_of
-from unhang.diagnose.wait import Anyone, AnyThread, Kind, Node, Wait
+from unhang.diagnose.wait import Anyone, AnyThread, Fault, Kind, Node, Wait
 from unhang.diagnose.waits import channels, children, restless, threads
 from unhang.diagnose.waits.threads import is_timed
 from unhang.model.snapshot import Frame, object_key
+
+_USES_A_STREAM = re.compile(r"\bprint\(|\.(close|flush|write|read\w*)\(")
 
 
 def object_keys(frame: Frame) -> list[str]:
@@ -26,6 +29,12 @@ def open_wait(job: Job, party: Party, kind: Kind, text: str, keys: Sequence[str]
     """Any thread that shares the memory could end such a wait; those whose code gets at the object are likeliest."""
     shared = party.call.shared if party.call else ""
     sharers = job.mappers_of(shared) if shared else [party.process]
+    if (
+        party.call
+        and party.call.inferred
+        and any(frame.module.startswith("multiprocessing") for frame in party.primitive)
+    ):
+        sharers = [process for process in job.processes.values() if process.member]
     keys = [shared] if shared else keys
     others = related(job, party, keys)
     wakers: list[Node] = [AnyThread(process.pid) for process in sharers]
@@ -59,7 +68,7 @@ def event(job: Job, party: Party, frame: Frame) -> Wait | None:
     if run and "timer" in run.facts and not party.own_frames:
         return Wait("sleep", "waits for its timer", timed=True)
     if party.frame_in("threading", "_wait"):
-        return open_wait(job, party, "completion", "waits at a barrier for the other parties", object_keys(frame))
+        return _barrier(job, party, frame)
     noun = "an event" if len([each for each in party.primitive if each.name == "wait"]) > 1 else "a condition"
     wait = open_wait(job, party, "event", f"waits for {noun}", object_keys(frame))
     if wait.timed and party.repeats:
@@ -68,6 +77,19 @@ def event(job: Job, party: Party, frame: Frame) -> Wait | None:
         # A service often parks its main thread like this while other threads or processes do the work.
         return replace(wait, needs=[[*wait.needs[0], Anyone(at_all=True)]])
     return _or_pool(party, wait)
+
+
+def _barrier(job: Job, party: Party, frame: Frame) -> Wait:
+    wait = open_wait(job, party, "completion", "waits at a barrier for the other parties", object_keys(frame))
+    barriers: dict[object, list[Party]] = {}
+    for each in (party, *wait.related):
+        if inner := each.frame_in("threading", "_wait"):
+            barriers.setdefault((each.call and each.call.shared) or inner.facts.get("object"), []).append(each)
+    if len(barriers) < 2:
+        return wait
+    odd = min(barriers.values(), key=len)
+    problem = "but they wait at another barrier" if party in odd else f"but {names.several(job, odd)} waits at another"
+    return replace(wait, fault=Fault("collective-mismatch", problem, odd))
 
 
 def _or_pool(party: Party, wait: Wait) -> Wait:
@@ -154,4 +176,19 @@ def native(job: Job, party: Party, wait: Wait) -> Wait:
         return wait
     if party.process.forked and not wait.timed and all(each.activity.still for each in helpers):
         return replace(wait, fault=absent.lost_in_fork(job, party, "the thread or native pool that it needs"))
+    if users := _stream_users(job, party):
+        text = f"seems to wait for a stream's lock, which {names.several(job, users)} holds"
+        return replace(wait, kind="lock", text=text, firm=users)
     return replace(wait, related=helpers)
+
+
+def _stream_users(job: Job, party: Party) -> list[Party]:
+    """A buffered stream keeps its lock while it blocks in a read or write, and any other use of it then waits."""
+    line = party.frames[0].source if party.frames else ""
+    if not _USES_A_STREAM.search(line):
+        return []
+    fds = {"fd:1", "fd:2", *(party.thread.reaches or ())}
+    blocked = (
+        (each, each.call) for each in job.threads_of(party.pid) if each.call and each.call.name in ("read", "write")
+    )
+    return [each for each, call in blocked if any(f"fd:{fd}" in fds for fd in (*call.reads, *call.writes))]

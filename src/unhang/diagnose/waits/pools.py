@@ -102,7 +102,7 @@ def pool_result(job: Job, party: Party, frame: Frame) -> Wait:
 
 def pool_keeper(job: Job, party: Party, frame: Frame) -> Wait | None:
     """`Pool.join` waits for this thread, which stays until every result is in."""
-    if not party.call or party.call.kind != "poll":
+    if party.call and party.call.kind not in ("poll", "futex"):
         return None
     wait = replace(channels.on_descriptors(job, party), firm=(), fault=None)
     if not frame.facts.get("level"):

@@ -32,6 +32,8 @@ def cannot_wait(job: Job, party: Party) -> Wait | None:
         return Wait("gil", text, [[holder]], firm=[holder])
     if activity.spins and libraries.find(libraries.COLLECTIVES, party.frames):
         return None
+    if libraries.find(libraries.RESTLESS_HELPERS, party.frames) and not activity.still:
+        return None
     if (
         (activity.busy and (party.call is None or not party.call.timed or activity.spins))
         or _starves(party)
@@ -133,9 +135,9 @@ def pause(job: Job, party: Party) -> Wait:
     )
 
 
-def unknown(party: Party) -> Wait:
+def unknown(job: Job, party: Party) -> Wait:
     if party.call and party.call.name:
         return Wait("native", f"waits in `{party.call.name}`", outside="outsider", around=[party.pid])
     return Wait(
-        "unknown", "is in a wait that could not be seen", doubt="its wait could not be seen", around=[party.pid]
+        "unknown", "is in a wait that could not be seen", doubt="its wait could not be seen", around=list(job.processes)
     )

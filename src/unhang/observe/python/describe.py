@@ -13,6 +13,7 @@ from unhang.observe import procfs
 from unhang.observe.masking import encodable, mask_source, mask_text
 from unhang.observe.python import locks, source
 from unhang.observe.python.heap import RawFrame, RawStack, Reading, Ref
+from unhang.observe.python.inferred import infer
 from unhang.observe.python.references import References
 from unhang.observe.python.scope import Scope
 from unhang.observe.python.tasks import read_tasks
@@ -40,6 +41,7 @@ class Describer:
     maps: list[procfs.Mapping]
     family: Container[int]
     started: float
+    infers: bool = False  # the system calls could not be read
     _sources: dict[str, source.Source | None] = field(default_factory=dict)
     _owned: list[tuple[int, str]] = field(default_factory=list)
 
@@ -68,12 +70,14 @@ class Describer:
         stack = self.stacks.get(thread.tid)
         if stack is None:
             return thread
-        scopes = [self._scope(frame) for frame in stack.frames]
+        scopes = [scope for scope in map(self._scope, stack.frames) if scope.module != "unhang.probe"]
         # A forked child's stack begins with its parent's frames, which will never run again.
         fork = next(
             (i for i, s in enumerate(scopes) if (s.module, s.name) == ("multiprocessing.process", "_bootstrap")), None
         )
         own = scopes[:fork]
+        if self.infers and own:
+            thread = replace(thread, call=infer(own[0], thread.call) or thread.call)
         subject = None
         if (
             own
@@ -107,7 +111,7 @@ class Describer:
         )
 
     def _frames(self, scopes: Sequence[Scope]) -> tuple[Frame, ...]:
-        frames = [scope.frame() for scope in scopes if scope.module != "unhang.probe" or scope.name == "_shutdown"]
+        frames = [scope.frame() for scope in scopes]
         tids = {stack.ident: tid for tid, stack in self.stacks.items()}
         return tuple(
             replace(frame, facts=frame.facts | {"owner": tids.get(frame.facts["owner"], 0)})

@@ -24,6 +24,7 @@ _POOL_RESULT = {
 _FACTS: dict[tuple[str, str], dict[str, str]] = {
     ("threading", "join"): _THREAD,
     ("threading", "wait"): {"object": "@self", "lock": "@self._lock"},
+    ("threading", "_wait"): {"object": "@self"},
     ("threading", "acquire"): {"object": "@self"},
     ("threading", "run"): {"timer": "@self.finished"},
     ("queue", "get"): _QUEUE,

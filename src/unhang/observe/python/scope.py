@@ -89,7 +89,7 @@ class Scope:
             loop=self._loop(),
             gauge=self._gauge(),
             touches=self.site.touches,
-            catches_interrupt=self.site.catches_interrupt,
+            catches=self.site.catches,
             inert=self._is_inert(),
         )
 

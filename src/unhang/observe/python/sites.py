@@ -47,7 +47,7 @@ class Site:
     counters: Sequence[ast.expr] = ()  # these change as the outermost loop advances
     flag: ast.expr | None = None  # makes the loop a "flag" one if it turns out to be a bool
     touches: tuple[str, ...] = ()
-    catches_interrupt: bool = False
+    catches: tuple[str, ...] = ()
     inert_if_plain: Sequence[ast.expr] | None = None
 
 
@@ -82,7 +82,7 @@ def site(source: Source, line: int) -> Site:
             for tag, pattern in _TOUCHES.items()
             if (repeating or tag in ("signal", "wake")) and any(map(pattern.fullmatch, words))
         ),
-        catches_interrupt=any(isinstance(node, ast.Try) and _catches_interrupt(node, line) for node in path),
+        catches=tuple(name for node in path if isinstance(node, ast.Try) for name in _caught(node, line)),
         inert_if_plain=(
             plain_data_needed(loops[0], source.imports)
             if loops and _kind(loops[0]) == "endless" and not guarded and not source.repaired
@@ -216,6 +216,6 @@ def _words(source: Source, node: ast.AST) -> set[str]:
     return words - {""}
 
 
-def _catches_interrupt(node: ast.Try, line: int) -> bool:
+def _caught(node: ast.Try, line: int) -> list[str]:
     caught = (each for handler in node.handlers if handler.type for each in ast.walk(handler.type))
-    return line <= (node.body[-1].end_lineno or 0) and any(_last_name(each) == "KeyboardInterrupt" for each in caught)
+    return list(filter(None, map(_last_name, caught))) if line <= (node.body[-1].end_lineno or 0) else []

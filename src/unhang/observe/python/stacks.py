@@ -11,6 +11,9 @@ from unhang.observe.python.heap import RawFrame, RawStack, Reading
 def with_variables(spied: Sequence[RawStack], reading: Reading) -> list[RawStack]:
     """Use a stack's variables only where both readers saw the same frames, which also checks our layout tables."""
     read = {stack.ident: stack for stack in reading.stacks if stack.frames}
+    # py-spy does not pause the process, and leaves out a thread whose frames moved as it read them.
+    spied = [stack for stack in spied if stack.frames or stack.ident not in read]
+    spied += [stack for ident, stack in read.items() if all(each.ident != ident for each in spied)]
     return [
         replace(stack, frames=_paired(stack.frames, read[stack.ident].frames)) if stack.ident in read else stack
         for stack in spied
@@ -42,7 +45,7 @@ def by_thread(reading: Reading, pid: int, tids: Mapping[int, int], pointers: Map
     unplaced = []
     for stack in sorted(reading.stacks, key=lambda each: not each.frames):
         # After a fork, either source may still give the parent's id.
-        tid = tids.get(stack.tid or 0) or tids.get(recorded.get(stack.ident) or 0)
+        tid = (stack.tid if stack.tid == pid else tids.get(stack.tid or 0)) or tids.get(recorded.get(stack.ident) or 0)
         if tid is None:
             unplaced.append(stack)
         else:

@@ -1,0 +1,117 @@
+"""`unhang doctor`: tries each capability on a small job of its own."""
+
+from __future__ import annotations
+
+import contextlib
+import os
+import platform
+import subprocess
+import sys
+import time
+from collections.abc import Iterator
+
+from unhang import __version__
+from unhang.model.snapshot import Process, Sample
+from unhang.observe import has_procfs, lsof, make_observer
+from unhang.observe.observer import Scope
+from unhang.observe.python import pyspy
+from unhang.observe.records import Records
+from unhang.supervise import signals
+from unhang.supervise.parent import launch
+from unhang.supervise.reporter import state_folder
+
+_PATIENCE = 10.0
+_PATIENT = """
+import queue, socket, sys, threading
+ends = socket.socketpair()
+threading.Thread(target=queue.Queue().get, daemon=True).start()
+print(flush=True)
+sys.stdin.read()
+"""
+_YAMA = {
+    "1": "`unhang run` sees its own job in full; for `unhang why` on other jobs use sudo, or `sudo sysctl kernel.yama.ptrace_scope=0`",
+    "2": "only root may read other processes here; without it, `unhang run` asks the probe",
+    "3": "nobody may read other processes until the next boot; `unhang run` asks the probe",
+}
+_PTRACE = "run as root, or in a container add `--cap-add SYS_PTRACE`; without it, `unhang run` asks the probe"
+
+Check = tuple[str, bool, str]  # the capability, whether it works, and how to get it
+
+
+def doctor() -> int:
+    print(
+        f"unhang {__version__} on {platform.system()} {platform.machine()}, Python {platform.python_version()}, user {os.getuid()}"
+    )
+    checks = list(_checks())
+    for name, works, remedy in checks:
+        print(f"  {'yes' if works else 'no ':3}  {name}" + ("" if works else f"\n       {remedy}"))
+    return 0 if all(works for _, works, _ in checks) else 1
+
+
+def _checks() -> Iterator[Check]:
+    folder = launch.private_folder()
+    yield "a private folder for the probe", bool(folder), "make TMPDIR, /tmp or /dev/shm writable"
+    try:
+        with _patient(folder) as pid:
+            yield from _observing(pid, Records(folder) if folder else None)
+    finally:
+        launch.remove_folder(folder)
+    yield f"saving reports in {state_folder()}", _can_save(), "set XDG_STATE_HOME, or pass --report"
+
+
+@contextlib.contextmanager
+def _patient(folder: str) -> Iterator[int]:
+    environment = launch.job_environment(folder)
+    environment.pop(b"UNHANG_PTRACER", None)  # so that py-spy is tried as `why` would use it
+    with subprocess.Popen(
+        [sys.executable, "-c", _PATIENT], stdin=subprocess.PIPE, stdout=subprocess.PIPE, env=environment
+    ) as patient:
+        try:
+            assert patient.stdout is not None
+            patient.stdout.readline()
+            yield patient.pid
+        finally:
+            patient.kill()
+
+
+def _at_rest(pid: int, records: Records | None) -> tuple[Sample, Process]:
+    observer = make_observer(Scope(pid), records, os.environ.get("UNHANG_OBSERVER", "auto"))
+    deadline = time.monotonic() + _PATIENCE
+    while any(each.state == "R" for each in observer.glance().processes[0].threads) and time.monotonic() < deadline:
+        time.sleep(0.02)
+    sample = observer.sample()
+    return sample, sample.processes[0]
+
+
+def _observing(pid: int, records: Records | None) -> Iterator[Check]:
+    sample, process = _at_rest(pid, records)
+    scope = launch.contents("/proc/sys/kernel/yama/ptrace_scope").decode().strip()
+    ptrace = _YAMA.get(scope, _PTRACE) if has_procfs() else "only Linux shows this; `unhang run` asks the probe instead"
+    yield "open pipes and files", bool(process.descriptors), "install lsof" if not lsof.program() else "mount /proc"
+    yield (
+        "the peers of sockets",
+        any(each.peer for each in sample.sockets.values()),
+        "load the kernel's unix_diag module",
+    )
+    yield "system calls of threads", any(t.call and not t.call.inferred for t in process.threads), ptrace
+    yield "locks and queues in a process's memory", any(t.reaches for t in process.threads), ptrace
+    try:
+        yield "Python stacks from py-spy", bool(pyspy.dump(pid)), ptrace
+    except pyspy.Failed as failure:
+        yield "Python stacks from py-spy", False, f"{failure}; {ptrace if pyspy.program() else 'reinstall unhang'}"
+    yield (
+        "the probe's records",
+        bool(process.python and process.python.probed),
+        "the probe needs CPython 3.10 to 3.15, and PYTHONPATH",
+    )
+    answer = signals.Asker(
+        make_observer(Scope(pid), None, os.environ.get("UNHANG_OBSERVER", "auto")), records
+    ).describe(process)
+    yield "the probe's answers", answer is not None, "SIGURG must not be blocked or ignored in this shell"
+
+
+def _can_save() -> bool:
+    folder = state_folder()
+    while not os.path.exists(folder):
+        folder = os.path.dirname(folder) or "."
+    return os.access(folder, os.W_OK | os.X_OK)

@@ -1,0 +1,115 @@
+"""`unhang release`: ends a job that is stuck already, by the same steps as `run`."""
+
+from __future__ import annotations
+
+import contextlib
+import time
+
+import msgspec
+import psutil
+
+from unhang.cli import target, why
+from unhang.diagnose import Diagnosis, names
+from unhang.errors import UsageError
+from unhang.model.report import decode
+from unhang.model.snapshot import Process
+from unhang.observe.observer import Observer
+from unhang.render.text import printable
+from unhang.supervise import counter, signals
+from unhang.supervise.reporter import Reporter
+from unhang.supervise.rescue import Rescue
+from unhang.supervise.settings import Settings
+from unhang.supervise.status import CUT_SHORT
+from unhang.supervise.watch import Watch
+
+NOT_RELEASED = 1
+_GRACE = 5.0  # for any wait that the job's shutdown runs into next
+
+
+def release(pid: str, also: list[str], dry_run: bool) -> int:
+    job = target.job_of(pid)
+    allowed = [target.existing(each) for each in also]
+    if job.supervised_top and not dry_run:
+        return _through_supervisor(job)
+    observer = job.observer()
+    rescue = _rescue(observer, job, allowed)
+    (diagnosis,) = why.watch([observer])
+    if diagnosis.outlook is None or dry_run:
+        why.show(diagnosis.report)
+    if diagnosis.outlook is None:
+        print("nothing was done, since the job is not known to be stuck")
+        return NOT_RELEASED
+    _check_victims(diagnosis, rescue)
+    if dry_run:
+        _preview(diagnosis, rescue)
+        return 0
+    watch = Watch(observer, observer.records, rescue, Settings(grace=_GRACE), time.monotonic(), time.sleep)
+    watch.forced = True
+    watch.until_the_end(give_up_unless_begun=True)
+    if not rescue.begun:
+        print("nothing was done, since the job has moved on")
+        return NOT_RELEASED
+    if rescue.sweep_up():
+        return NOT_RELEASED
+    if rescue.abandoned or rescue.ending:
+        rescue.reporter.voice.say(
+            f"the job has ended, but {rescue.abandoned or 'its work'} was cut short, which its own exit status may not show"
+        )
+        return CUT_SHORT
+    rescue.reporter.voice.say("the job has ended, and nothing was abandoned")
+    return 0
+
+
+def _rescue(observer: Observer, job: target.Target, also: list[psutil.Process]) -> Rescue:
+    ours = {each.pid: observer.start_of(each.pid) for each in also}
+
+    def may_signal(process: Process) -> bool:
+        """Only descendants, remembered since they turn into orphans as the release goes on."""
+        for each in observer.glance().processes if process.pid not in ours else ():
+            if each.pid == job.scope.root or job.scope.adopter or (each.ppid in ours and each.pid not in ours):
+                ours.setdefault(each.pid, each.start_ticks)
+        return ours.get(process.pid) == process.start_ticks
+
+    for each in observer.glance().processes:
+        may_signal(each)
+    asker = signals.Asker(observer, observer.records)
+    return Rescue(observer, asker, Reporter(Settings(), time.monotonic()), lambda line: None, may_signal)
+
+
+def _check_victims(diagnosis: Diagnosis, rescue: Rescue) -> None:
+    plan = diagnosis.outlook.release if diagnosis.outlook else None
+    for victim in plan.victims if plan else ():
+        if not rescue.may_signal(victim):
+            name = printable(names.process_name(diagnosis.job, victim))
+            raise UsageError(
+                f"the smallest release is to end {name}, which is no descendant of the job",
+                f"allow that with --also {victim.pid}",
+            )
+
+
+def _preview(diagnosis: Diagnosis, rescue: Rescue) -> None:
+    print()
+    lead, lost = "would", ""
+    while (step := rescue.planner.next_step(diagnosis)).moves:
+        print(f"{lead} {printable(' and '.join(move.description for move in step.moves))}")
+        if lead == "would":
+            lost = "the work that the job has yet to do" if step.ends_job else step.abandons
+        lead = "if it is still stuck, would"
+    print(f"{lead} end the whole tree, leaves first")
+    print(f"that would abandon {printable(lost)}" if lost else "the first step would abandon nothing")
+
+
+def _through_supervisor(job: target.Target) -> int:
+    """Only the supervisor can make the job's exit status show that work was abandoned."""
+    try:
+        report = decode(counter.ask(job.folder, "release"))
+    except msgspec.DecodeError:
+        raise UsageError("the job's supervisor does not answer", "try again in a moment") from None
+    why.show(report)
+    if report.verdict not in ("hung", "stalled"):
+        print("nothing was done, since the job is not known to be stuck")
+        return NOT_RELEASED
+    print("\nthe job's supervisor is releasing it, and reports each step on the job's standard error", flush=True)
+    with contextlib.suppress(psutil.Error):
+        psutil.Process(job.scope.root).wait()
+    return 0

@@ -1,0 +1,112 @@
+"""`unhang run`. Parsed by hand, since importing argparse would add a third to the start-up time."""
+
+import _signal as signal  # type: ignore[import-not-found]
+import os
+import sys
+
+from unhang.cli.values import duration, report_path
+from unhang.errors import UsageError
+from unhang.supervise.parent.launch import CannotStart
+from unhang.supervise.parent.loop import Parent, say
+from unhang.supervise.settings import Settings
+from unhang.supervise.status import OUR_FAILURE
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from typing import NoReturn
+
+HELP = """\
+usage: unhang run [options] -- COMMAND...
+
+Runs a command. If it hangs, says why, and ends it with the smallest step that works.
+
+options:
+  --grace D           how long an idle job may sit at exit before it is released (default 60s)
+  --stall D           also end a job that makes no progress for this long while running
+  --timeout D         end the job after this long, whatever it is doing
+  --report PATH       save the report here, as .json or .txt
+  --on-hang COMMAND   run this shell command with the report's path as its last argument
+  --report-only       explain, but never touch the job
+  --strict            exit with 124 instead of 0 after any release or leftover process
+  --preserve-status   keep the job's own status after any release
+
+Durations read 90, 90s, 1.5m or 2h. Each option also comes from a variable, such as UNHANG_GRACE.
+The exit status is the job's own; 124 if it was cut short, 125 for our failure, 126 or 127 if it cannot start.
+
+examples:
+  unhang run -- python train.py
+  unhang run --grace 10s --timeout 30m --report hang.json -- pytest
+"""
+_DURATIONS = ("grace", "stall", "timeout")
+_VALUES = (*_DURATIONS, "report", "on_hang")
+_SWITCHES = ("report_only", "strict", "preserve_status")
+_YES, _NO = ("1", "true", "yes", "on"), ("0", "false", "no", "off")
+_OBSERVERS = ("auto", "no-ptrace", "portable")
+
+
+def run(arguments: list[str]) -> "NoReturn":
+    try:
+        settings, command = parse(arguments)
+        parent = Parent(command, settings)
+    except (UsageError, CannotStart) as error:
+        say(str(error))
+        sys.exit(getattr(error, "status", OUR_FAILURE))
+    except OSError as error:
+        say(f"cannot start the job ({error.strerror}); check the limits on processes, memory and open files")
+        sys.exit(OUR_FAILURE)
+    _leave(parent.supervise())
+
+
+def parse(arguments: list[str]) -> tuple[Settings, list[str]]:
+    variables = {name: f"UNHANG_{name.upper()}" for name in (*_VALUES, *_SWITCHES, "observer")}
+    given = {name: (os.environ[variable], variable) for name, variable in variables.items() if os.environ.get(variable)}
+    words = list(arguments)
+    while words and words[0].startswith("-") and (word := words.pop(0)) != "--":
+        option, equals, value = word.partition("=")
+        name = option[2:].replace("-", "_")
+        if word in ("-h", "--help"):
+            sys.stdout.write(HELP)
+            sys.exit(0)
+        if name not in (*_VALUES, *_SWITCHES) or not option.startswith("--"):
+            raise UsageError(
+                f"{option} is not an option of `unhang run`", "put the job's own after `--`, or see `unhang run --help`"
+            )
+        if name in _VALUES and not equals and words[:1] in ([], ["--"]):
+            raise UsageError(f"{option} needs a value", "see `unhang run --help`")
+        given[name] = (value if equals else words.pop(0) if name in _VALUES else "1", option)
+    values = {name: _value(name, text, origin) for name, (text, origin) in given.items()}
+    if values.get("strict") and values.get("preserve_status"):
+        by_variable = [name for name in ("strict", "preserve_status") if given[name][1].startswith("UNHANG")]
+        if len(by_variable) != 1:
+            raise UsageError(
+                f"{given['strict'][1]} and {given['preserve_status'][1]} contradict each other", "choose one"
+            )
+        del values[by_variable[0]]  # an option beats a variable
+    if not words:
+        raise UsageError("no command was given", "write it after `--`, as in `unhang run -- python job.py`")
+    return Settings(**values), words
+
+
+def _value(name: str, text: str, origin: str) -> object:
+    if name in _DURATIONS:
+        seconds = duration(text, origin)
+        return seconds if seconds or name == "grace" else None  # 0 turns a limit off, as for `timeout`
+    if name == "report":
+        return report_path(text, origin)
+    choices = _OBSERVERS if name == "observer" else (*_YES, *_NO) if name in _SWITCHES else ()
+    if choices and text.strip().lower() not in choices:
+        raise UsageError(f"{origin} is {text!r}", f"use one of {', '.join(choices)}")
+    return text.strip().lower() in _YES if name in _SWITCHES else text.strip().lower() if choices else text
+
+
+def _leave(status: int) -> "NoReturn":
+    if status < 0:
+        import resource
+
+        resource.setrlimit(resource.RLIMIT_CORE, (0, 0))  # ours must not replace the job's core file
+        if -status != signal.SIGKILL:
+            signal.signal(-status, signal.SIG_DFL)
+        signal.pthread_sigmask(signal.SIG_UNBLOCK, [-status])
+        os.kill(os.getpid(), -status)
+        status = 128 - status  # PID 1 cannot kill itself
+    os._exit(status)

@@ -1,0 +1,1 @@
+"""Starts the job, passes signals on, watches and releases. The only place that signals."""

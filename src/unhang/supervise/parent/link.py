@@ -1,0 +1,67 @@
+"""The parent's hold on the watcher, a process that may crash, block and be restarted."""
+
+import _signal as signal  # type: ignore[import-not-found]
+import os
+import sys
+
+_SOURCE = os.path.dirname(os.path.dirname(os.path.dirname(os.path.dirname(os.path.abspath(__file__)))))
+# The job's folder must not shadow our imports, and `-I` would hide a user's own site-packages.
+_BOOT = "import sys; sys.path[0] = sys.argv[1]; from unhang.supervise.watcher import main; main(sys.argv[2])"
+
+
+class WatcherLink:
+    """Orders go down the watcher's standard input, and ledger lines come up its standard output."""
+
+    def __init__(self, briefing: dict[str, object]) -> None:
+        import json
+
+        orders, self._orders = os.pipe()
+        self.news, news = os.pipe()
+        os.set_blocking(self._orders, False)
+        os.set_blocking(self.news, False)
+        self._unread = b""
+        actions = [
+            (os.POSIX_SPAWN_DUP2, orders, 0),
+            (os.POSIX_SPAWN_DUP2, news, 1),
+        ]
+        environment = {
+            name: value for name, value in os.environ.items() if name not in ("UNHANG_PROBE", "PYTHONINSPECT")
+        }
+        environment["UNHANG_HELPER"] = "1"
+        command = [sys.executable, "-W", "ignore", "-c", _BOOT, _SOURCE, json.dumps(briefing)]
+        try:
+            # In a session of its own, the terminal's signals and those for the job's group pass it by.
+            self.pid = os.posix_spawn(
+                sys.executable, command, environment, file_actions=actions, setsid=True, setsigmask=()
+            )
+        except OSError:
+            self.close()
+            raise
+        finally:
+            os.close(orders)
+            os.close(news)
+
+    def tell(self, order: str) -> None:
+        try:
+            os.write(self._orders, order.encode() + b"\n")
+        except OSError:
+            pass  # it has crashed or is stuck, and our deadlines cover both
+
+    def lines(self) -> list[str]:
+        try:
+            self._unread += os.read(self.news, 1 << 16)
+        except OSError:
+            return []
+        *whole, self._unread = self._unread.split(b"\n")
+        return [line.decode("utf-8", "replace") for line in whole]
+
+    def kill(self) -> None:
+        """End it and any py-spy of its own. It has not been waited for, so the id is still its own."""
+        try:
+            os.killpg(self.pid, signal.SIGKILL)
+        except OSError:
+            pass
+
+    def close(self) -> None:
+        os.close(self._orders)
+        os.close(self.news)

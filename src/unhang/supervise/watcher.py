@@ -1,0 +1,119 @@
+"""The watcher process of `run`. It takes orders from the parent on standard input, and answers on standard output."""
+
+from __future__ import annotations
+
+import contextlib
+import json
+import os
+import select
+import sys
+import threading
+import time
+
+from unhang.model.report import encode
+from unhang.observe import make_observer
+from unhang.observe.observer import Scope
+from unhang.observe.records import Records
+from unhang.supervise import counter, leftovers, signals
+from unhang.supervise.lookout import Lookout
+from unhang.supervise.reporter import Reporter
+from unhang.supervise.rescue import Rescue
+from unhang.supervise.settings import Settings
+from unhang.supervise.watch import Watch
+
+_SIGN_OF_LIFE = 10.0
+
+
+class Watcher:
+    def __init__(self, briefing: str) -> None:
+        given = json.loads(briefing)
+        self.settings = Settings(**given["settings"])
+        self.parent: int = given["parent"]
+        self.output: list[str] = given["output"]
+        self.job_was_over: bool = given["over"]
+        records = Records(given["folder"], owner=True) if given["folder"] else None
+        self.observer = make_observer(Scope(given["job"], adopter=self.parent), records, self.settings.observer)
+        asker = signals.Asker(self.observer, records)
+        self.observer.ask = asker.describe
+        self.reporter = Reporter(self.settings, given["began"])
+        self.rescue = Rescue(self.observer, asker, self.reporter, _tell_parent)
+        self.watch = Watch(
+            self.observer, records, self.rescue, self.settings, given["began"], self._pause, self._is_suspended
+        )
+        self.listener = counter.open_counter(given["folder"]) if given["folder"] else None
+        self._wakeups, self._wake = os.pipe()
+        self._spoke = time.monotonic()
+        self._cancelling = threading.Lock()
+
+    def run(self) -> None:
+        threading.Thread(target=self._take_orders, daemon=True).start()
+        if not self.job_was_over:
+            self.watch.until_the_end()
+        with self._cancelling:
+            pass
+        if self.rescue.begun:
+            self._finish()
+        elif self.output:
+            leftovers.settle(self.observer, self.rescue, self.output, self.settings)
+
+    def _finish(self) -> None:
+        left = self.rescue.sweep_up()
+        if self.rescue.abandoned and not self.rescue.ending:
+            self.reporter.voice.say(f"the release abandoned {self.rescue.abandoned}")
+        if any(process.pid == self.rescue.top for process in left):
+            _tell_parent("unkillable")
+
+    def _take_orders(self) -> None:
+        """In a thread, since a report is due within half a second of SIGTERM even in the middle of a sample."""
+        for order in sys.stdin:
+            if order.strip() == "cancelled":
+                with self._cancelling:
+                    self._cancelled()
+            os.write(self._wake, b".")
+        os._exit(0)  # the parent was killed, and nobody could give the job's status
+
+    def _cancelled(self) -> None:
+        stalled, self.watch.cancelled = self.watch.stalled, True
+        if stalled and not self.rescue.begun:
+            self.reporter.tell(stalled.report, "the job was already stalled when SIGTERM came", hurry=True)
+        _tell_parent("reported")
+
+    def _pause(self, seconds: float) -> None:
+        if time.monotonic() - self._spoke > _SIGN_OF_LIFE:
+            self._spoke = time.monotonic()
+            _tell_parent("alive")
+            if self.watch.records:
+                self.watch.records.forget_the_dead(lambda pid: self.observer.start_of(pid) is not None)
+        listeners = [self.listener.fileno()] if self.listener else []
+        ready = select.select([self._wakeups, *listeners], [], [], seconds)[0]
+        if self._wakeups in ready:
+            os.read(self._wakeups, 64)
+        elif ready and self.listener:
+            counter.serve_one(self.listener, self._answer)
+
+    def _answer(self, request: str) -> bytes:
+        self.observer.may_ask = True
+        lookout = Lookout(self.observer, time.sleep)  # so that the watch keeps its own samples
+        diagnosis = lookout.look()
+        self.watch.forced = request == "release" and diagnosis.outlook is not None
+        return encode(diagnosis.report)
+
+    def _is_suspended(self) -> bool:
+        """Ctrl-Z stops the parent with the job, and a scheduler or debugger may stop the top process alone."""
+        states = (self.observer.pulse(pid, pid) for pid in (self.parent, self.observer.scope.root))
+        return any(thread and thread.state in "Tt" for thread in states)
+
+
+def _tell_parent(line: str) -> None:
+    with contextlib.suppress(OSError):
+        os.write(1, line.encode() + b"\n")
+
+
+def main(briefing: str) -> None:
+    try:
+        Watcher(briefing).run()
+    except Exception as error:
+        with contextlib.suppress(OSError):
+            if select.select([], [2], [], 0)[1]:
+                os.write(2, f"unhang: the watcher failed, and the job goes on: {error!r}\n".encode())
+    os._exit(0)
