@@ -92,16 +92,18 @@ def _is_blind(explanation: Explanation) -> bool:
 def _distinct(explanations: Sequence[Explanation]) -> list[list[Explanation]]:
     """Group look-alikes, and keep of the lesser explanations only those that are hangs in their own right."""
     groups: dict[object, list[Explanation]] = {}
-    covered: set[object] = set()
+    covered: set[Party] = set()
+    explained: set[Party] = set()
     for each in explanations:
         fault = each.fault
         key = (fault.cause, frozenset(party.signature for party in fault.parties), tuple(fault.dead))
         independent = (
             each.visit.link is Link.FIRM and each.visit.party not in covered and not covered.intersection(fault.parties)
         )
-        if key in groups or not groups or independent:
+        if key in groups or not groups or (independent and not explained.intersection(each.parties)):
             groups.setdefault(key, []).append(each)
             covered.update(each.parties)
+            explained.add(each.visit.party)
     return list(groups.values())
 
 

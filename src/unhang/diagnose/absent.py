@@ -17,7 +17,7 @@ _TAKES_A_LOCK = re.compile(r"acquire|(?:^|_)lock", re.IGNORECASE)
 def died(job: Job, cause: Cause, problem: str, deaths: list[Death]) -> Fault:
     """Blame the latest death, or a nameless one. `problem` has a place for its name."""
     if not deaths:
-        return Fault(cause, problem.format("one that is gone"), dead=[None])
+        return Fault(cause, problem.format("an unidentified party"), dead=[None])
     death = deaths[-1]
     return Fault(cause, problem.format(names.death_name(death)), dead=[death], evidence=_obituary(job, death))
 

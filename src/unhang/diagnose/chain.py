@@ -35,6 +35,13 @@ class Visit:
         return self.link is Link.FIRM or all(each.link in (Link.FIRM, Link.RELATED) for each in self.path)
 
     @property
+    def turns_back(self) -> bool:
+        """Its channel leads back to a process that waits for it, whichever thread there has the other end."""
+        if self.wait.kind not in ("read", "write") or not self.wait.firm:
+            return False
+        return {party.pid for party in self.wait.firm} <= {each.party.pid for each in self.path} - {self.party.pid}
+
+    @property
     def path(self) -> list[Visit]:
         visits, visit = [], self.via
         while visit:
@@ -56,12 +63,13 @@ class Chain:
                 if party in self.visits:
                     continue
                 visit = self.visits[party] = Visit(party, graph.waits[party], link, via)
-                for other, strength in self._leads(visit.wait, searched):
+                for other, strength in self._leads(visit, searched):
                     if other not in self.visits:
                         pending[max(link, strength)].append((other, visit))
 
-    def _leads(self, wait: Wait, searched: set[int]) -> Iterator[tuple[Party, Link]]:
-        yield from ((party, Link.FIRM) for party in wait.firm)
+    def _leads(self, visit: Visit, searched: set[int]) -> Iterator[tuple[Party, Link]]:
+        wait = visit.wait
+        yield from ((party, Link.RELATED if visit.turns_back else Link.FIRM) for party in wait.firm)
         yield from ((party, Link.LATER) for party in wait.later)
         yield from ((party, Link.RELATED) for party in wait.related)
         for pid in set(wait.around) - searched:
@@ -78,7 +86,7 @@ class Chain:
         return [
             visit
             for visit in firm
-            if visit not in inner and (not visit.wait.firm or any(each.party in visit.wait.firm for each in visit.path))
+            if visit not in inner and (not visit.wait.firm or visit.turns_back or any(each.party in visit.wait.firm for each in visit.path))
         ] or firm[-1:]
 
     def progressing(self) -> list[Visit]:

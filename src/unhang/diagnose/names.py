@@ -40,8 +40,13 @@ def program(process: Process) -> str:
         if word == "-c":
             break
         if not word.startswith("-") and previous not in _OPTIONS_WITH_VALUE:
-            return "/".join(word.split("/")[-2:]) if word.endswith("/__main__.py") else os.path.basename(word)
+            scripts = [_script(each) for each in words if each.endswith(".py")] if previous == "-m" else []
+            return " ".join([_script(word), *scripts[:1]])
     return name
+
+
+def _script(path: str) -> str:
+    return "/".join(path.split("/")[-2:]) if path.endswith("/__main__.py") else os.path.basename(path)
 
 
 def process_name(job: Job, process: Process) -> str:
