@@ -86,7 +86,8 @@ class Chain:
         return [
             visit
             for visit in firm
-            if visit not in inner and (not visit.wait.firm or visit.turns_back or any(each.party in visit.wait.firm for each in visit.path))
+            if visit not in inner
+            and (not visit.wait.firm or visit.turns_back or any(each.party in visit.wait.firm for each in visit.path))
         ] or firm[-1:]
 
     def progressing(self) -> list[Visit]:

@@ -15,6 +15,7 @@ _LEAST_SAMPLES, _MOST_SAMPLES = 3, 4
 _SHORTEST_GAP = 0.2
 _LONGEST_GAP = 20.0
 _LOOK_ANYWAY = 60.0  # the thread that we saw working may have left the chain
+_LONGEST_TICK = 2.0
 _SHARE_OF_A_CORE = 0.01
 
 
@@ -27,12 +28,24 @@ class Lookout:
         self._pulse: tuple[float, Thread] | None = None
         self._looked = time.monotonic()
         self._gap = 0.0
+        self._ticked = time.monotonic()
         self.quiet_since: float | None = None
 
     @property
     def quiet_for(self) -> float:
         """Counted to the latest sample, since nothing is known of the time after it."""
-        return self._samples[-1].time - self.quiet_since if self._samples and self.quiet_since is not None else 0.0
+        return (
+            max(self._samples[-1].time - self.quiet_since, 0.0)
+            if self._samples and self.quiet_since is not None
+            else 0.0
+        )
+
+    def _tick(self) -> None:
+        """Time in which we did not run is no quiet time: the job was most likely suspended with us."""
+        now = time.monotonic()
+        if self.quiet_since is not None:
+            self.quiet_since += max(now - self._ticked - _LONGEST_TICK, 0.0)
+        self._ticked = now
 
     def start_afresh(self) -> None:
         self._samples.clear()
@@ -44,6 +57,7 @@ class Lookout:
 
     def is_due(self, within: float) -> bool:
         """Tell whether to look now. `within` is the longest gap that the caller's next deadline allows."""
+        self._tick()
         since = time.monotonic() - self._looked
         if self._mover_still_works() and since < _LOOK_ANYWAY:
             self._samples.clear()
@@ -83,4 +97,5 @@ class Lookout:
     def _sample(self) -> float:
         began = time.monotonic()
         self._samples.append(self.observer.sample())
+        self._tick()
         return time.monotonic() - began

@@ -1,0 +1,37 @@
+PYTHON ?= python3
+BIN := .venv/bin
+READY := .venv/.ready
+SCORE := $(BIN)/python corpus/score.py
+
+.PHONY: demo test lint corpus soak transparency clean
+
+demo: $(READY)
+	$(BIN)/unhang run --report .venv/demo.json -- $(BIN)/python examples/forgotten_thread.py; \
+		echo "exit status $$?"
+
+test: $(READY)
+	$(BIN)/python -m pytest -n 5 $(TESTS)
+
+lint: $(READY)
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+
+# Needs Python 3.11 or later, micromamba and about 20 GB. CASES takes regular expressions.
+corpus: $(READY)
+	$(SCORE) why $(CASES) --unhang $(BIN)/unhang --target 0.90
+	$(SCORE) run $(CASES) --unhang $(BIN)/unhang --target 0.95
+
+soak: $(READY)
+	$(BIN)/python scripts/soak.py
+
+transparency: $(READY)
+	$(BIN)/python scripts/cpython_suite.py $(PYTHON)
+
+clean:
+	rm -rf .venv
+
+$(READY): pyproject.toml
+	$(PYTHON) -m venv .venv
+	$(BIN)/python -m pip install --quiet --disable-pip-version-check --editable '.[dev]'
+	touch $@

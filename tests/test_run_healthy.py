@@ -1,0 +1,123 @@
+"""Jobs that only look stuck, run with so short a grace that each is busy or quiet for many times as long."""
+
+import signal
+import sys
+import textwrap
+
+import pytest
+from harness import IDLE_THREAD, cause, linux_only, wait_until
+
+pytestmark = linux_only
+
+GRACE = "0.3"  # the jobs below last twenty times that
+PRELUDE = "import atexit, multiprocessing, pathlib, socket, threading, time\n"
+WORK = {
+    "computes": """
+        def work():
+            until = time.monotonic() + 6
+            while time.monotonic() < until:
+                pass
+            pathlib.Path("done").touch()
+        """,
+    "writes": """
+        def work():
+            until = time.monotonic() + 6
+            while time.monotonic() < until:
+                with open("log", "a") as log:
+                    log.write("line")
+                time.sleep(0.2)
+            pathlib.Path("done").touch()
+        """,
+    "uploads": """
+        def receive(server):
+            with server.accept()[0] as link:
+                while link.recv(99):
+                    pass
+        server = socket.create_server(("127.0.0.1", 0))
+        threading.Thread(target=receive, args=(server,), daemon=True).start()
+        def work():
+            until = time.monotonic() + 6
+            with socket.create_connection(server.getsockname()) as link:
+                while time.monotonic() < until:
+                    link.sendall(b"part")
+                    time.sleep(0.2)
+            pathlib.Path("done").touch()
+        """,
+    "counts": """
+        def work():
+            for step in range(30):
+                time.sleep(0.2)
+            pathlib.Path("done").touch()
+        """,
+}
+PLACES = {
+    "atexit": "atexit.register(work)",
+    "thread": "threading.Thread(target=work).start()",
+    "child": "multiprocessing.get_context('fork').Process(target=work).start()",
+}
+
+
+@pytest.mark.parametrize("place", PLACES)
+@pytest.mark.parametrize("work", WORK)
+def test_slow_work_at_exit_is_left_alone(jobs, work, place):
+    job = jobs.run(PRELUDE + textwrap.dedent(WORK[work]) + PLACES[place], "--grace", GRACE)
+    assert (job.status(), job.output) == (0, "")
+    assert (jobs.folder / "done").exists()
+
+
+@pytest.mark.parametrize("place", ["thread", "child"])
+@pytest.mark.parametrize("work", ["writes", "uploads"])
+def test_slow_work_finishes_before_a_stuck_thread_beside_it_is_released(jobs, work, place):
+    job = jobs.run(PRELUDE + textwrap.dedent(WORK[work]) + PLACES[place] + IDLE_THREAD, "--grace", GRACE)
+    assert job.status() == 0
+    assert (jobs.folder / "done").exists()
+    assert cause(job.report) == "thread-never-stops"
+
+
+def outlasts_every_limit(jobs, job):
+    """A job beside it that polls at exit is released after ten graces, twice over."""
+    jobs.write("import threading\nthreading.Timer(999, print).start()", "clock.py")
+    for _ in range(2):
+        clock = jobs.run(None, "--grace", GRACE, "--report", "clock.json", command=[sys.executable, "clock.py"])
+        assert clock.status() == 124
+    return job.process.poll() is None
+
+
+def test_a_server_thread_that_outlives_the_main_code_is_a_service(jobs):
+    jobs.copy_case("server-thread-after-main")
+    job = jobs.run(None, "--grace", GRACE, "--stall", GRACE)
+    wait_until((jobs.folder / "port.txt").exists)
+    assert outlasts_every_limit(jobs, job)
+    job.process.terminate()
+    assert (job.status(), job.output, job.reported) == (-signal.SIGTERM, "", False)
+
+
+def test_a_consumer_of_an_outside_peer_is_a_service(jobs):
+    jobs.write(
+        "import socket, sys\ns = socket.create_server(('127.0.0.1', 0))\nprint(s.getsockname()[1], flush=True)\nsys.stdin.read()",
+        "broker.py",
+    )
+    broker = jobs.start(sys.executable, "broker.py")
+    broker.expect("\n")
+    source = f"""
+        import socket, threading
+        def consume(link):
+            while message := link.recv(99):
+                print(message)
+        threading.Thread(target=consume, args=(socket.create_connection(("127.0.0.1", {int(broker.output)})),)).start()
+        """
+    job = jobs.run(source, "--grace", GRACE)
+    assert outlasts_every_limit(jobs, job)
+    assert job.output == ""
+
+
+def test_a_server_thread_after_a_failure_is_released(jobs):
+    jobs.copy_case("server-thread-after-main")
+    assert jobs.run((jobs.folder / "main.py").read_text() + "    1 / 0\n", "--grace", GRACE).status() == 1
+
+
+def test_output_that_an_outsider_has_yet_to_read_is_never_dropped(jobs):
+    job = jobs.run("import atexit, sys\natexit.register(sys.stdout.write, 'x' * 300_000)", "--grace", GRACE, stdout=-1)
+    assert outlasts_every_limit(jobs, job)
+    assert len(job.process.stdout.read()) == 300_000
+    assert job.status() == 0
