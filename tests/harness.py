@@ -18,7 +18,7 @@ import pytest
 ROOT = Path(__file__).parent.parent
 CASES = ROOT / "corpus" / "cases"
 UNHANG = [str(Path(sys.executable).with_name("unhang"))]
-PATIENCE = 60
+PATIENCE = int(os.environ.get("TEST_PATIENCE", 60))
 OURS = f"{sys.version_info.major}.{sys.version_info.minor}"
 VERSIONS = ("3.10", "3.11", "3.12", "3.13", "3.14", "3.15")
 

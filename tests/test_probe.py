@@ -44,8 +44,8 @@ def test_it_chains_to_the_jobs_own_sitecustomize(jobs):
 
 def test_a_broken_sitecustomize_complains_as_it_would_have(jobs):
     jobs.write("import no_such_module", "site/sitecustomize.py")
-    env = {"PYTHONPATH": str(jobs.folder / "site")}
-    bare, probed = jobs.bare("print('ran')", env=env), jobs.run(env=env)
+    command = ["sh", "-c", 'PYTHONPATH="${PYTHONPATH:+$PYTHONPATH:}site" "$0" -c "print(1)"', sys.executable]
+    bare, probed = jobs.start(*command), jobs.run(command=command)
     assert (bare.status(), probed.status()) == (0, 0)
     assert probed.output == bare.output
 

@@ -63,7 +63,7 @@ LOCKED = "# é\ndef f():\n\twith lock:\n\t\twhile True:\n\t\t\tsleep(1)\n"
     [
         LOCKED.encode(),
         LOCKED.replace("\n", "\r\n").encode("utf-8-sig"),
-        LOCKED.replace("# é", "# coding: latin-1 é").encode("latin-1"),
+        (LOCKED.replace("é", "coding: latin-1") + "# é").encode("latin-1"),
         LOCKED.replace("# é", "\f").rstrip().encode(),
         (LOCKED + "lazy future syntax!\ndef g[T: !](): pass\n").encode(),
     ],

@@ -113,14 +113,14 @@ def test_a_file_that_was_never_closed_survives_a_hang_in_teardown(jobs):
 def test_a_job_killed_in_teardown_gives_its_recorded_failure_and_never_0(jobs, ending, status):
     source = """
 import sys, threading
-class Keeper:
-    def __init__(self):
-        self.done = threading.Event()
-        threading.Thread(target=self.done.wait, daemon=True).start()
+lock = threading.Lock()
+threading.Thread(target=lambda lock=lock: lock.acquire(), daemon=True).start()
+while not lock.locked():
+    pass
 class Closer:
-    def __del__(self, done=Keeper().done):
-        done.wait()
-sys.closer = Closer()
+    def __del__(self, lock=lock):
+        lock.acquire()
+closer = Closer()
 """
     job = jobs.run(source + ending)
     assert job.status() == status

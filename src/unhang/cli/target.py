@@ -54,9 +54,9 @@ class Target:
     folder: str = ""  # the probe's, if the job runs under `unhang run`
     supervised_top: bool = False
 
-    def observer(self, native: bool = False) -> Observer:
+    def observer(self) -> Observer:
         records = Records(self.folder) if self.folder else None
-        return make_observer(self.scope, records, os.environ.get("UNHANG_OBSERVER", "auto"), native)
+        return make_observer(self.scope, records, os.environ.get("UNHANG_OBSERVER", "auto"))
 
 
 def job_of(text: str) -> Target:

@@ -35,8 +35,12 @@ def why(pid: str | None, watch_for: str | None, native: bool, as_json: bool, sav
     if pid is None:
         return _discover(seconds, native, as_json, path)
     job = target.job_of(pid)
-    report = watch([job.observer(native)], seconds)[0].report
-    if job.supervised_top and report.verdict != "working" and not _saw_system_calls(report):
+    observer = job.observer()
+    report = watch([observer], seconds)[0].report
+    if native:
+        *earlier, latest = report.snapshot.samples
+        report = diagnose(snapshot_of(job.scope.root, [*earlier, observer.with_native_frames(latest)])).report
+    if job.supervised_top and not _saw_system_calls(report):
         with contextlib.suppress(msgspec.DecodeError):
             report = decode(counter.ask(job.folder, "why"))
     show(report, as_json)

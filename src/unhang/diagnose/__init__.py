@@ -17,7 +17,10 @@ from unhang.model.report import Finding, Phase, Report, Verdict
 from unhang.model.snapshot import Snapshot
 
 _MOST_FINDINGS = 8
-_NO_PROBE = "where threads and processes were started and how they died; start the job under `unhang run`"
+_NO_PROBE = (
+    "where threads and processes were started and how they died, which only the probe records; "
+    "start the job under `unhang run`, without -I, -E or -S"
+)
 
 
 @dataclass(frozen=True)

@@ -117,6 +117,8 @@ def _was_woken(visit: Visit) -> bool:
     party, wait = visit.party, visit.wait
     if wait.timed or wait.kind in ("gil", "stopped", "running", "unknown") or not party.activity.wakes:
         return False
+    if party.call and party.call.inferred and not party.frames and party.call.kind in ("poll", "futex"):
+        return False  # `wchan` does not say whether it has a timeout
     by_timers = wait.kind == "join" and all(
         each.frame_in("threading", "wait") and not each.own_frames for each in wait.firm
     )

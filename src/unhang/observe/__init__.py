@@ -13,11 +13,11 @@ def has_procfs() -> bool:
     return os.path.exists("/proc/self/task") and os.readlink("/proc/self") == str(os.getpid())
 
 
-def make_observer(scope: Scope, records: Records | None = None, kind: str = "auto", native: bool = False) -> Observer:
+def make_observer(scope: Scope, records: Records | None = None, kind: str = "auto") -> Observer:
     if kind == "portable" or not has_procfs():
         from unhang.observe.portable import PortableObserver
 
         return PortableObserver(scope, records)
     from unhang.observe.linux import LinuxObserver
 
-    return LinuxObserver(scope, records, native=native, ptrace=kind != "no-ptrace")
+    return LinuxObserver(scope, records, ptrace=kind != "no-ptrace")

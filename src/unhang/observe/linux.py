@@ -28,13 +28,13 @@ _SETTLES_WITHIN = 0.5
 
 
 class LinuxObserver(Observer):
-    def __init__(self, scope: Scope, records: Records | None = None, native: bool = False, ptrace: bool = True) -> None:
+    def __init__(self, scope: Scope, records: Records | None = None, ptrace: bool = True) -> None:
         super().__init__(scope, records)
-        self._native = native
         self._ptrace = ptrace
         self._known: dict[int, int] = {}  # start times by pid, so that a member is still found as an orphan
         self._described: dict[int, tuple[Process, Process]] = {}  # each process's outline, and what it led to
         self._our_doing: dict[int, dict[str, int]] = {}  # what answering us has added to each thread's counters
+        self._tids: dict[int, dict[int, int]] = {}  # for each process, its threads by their Python ident
         self._unseen: set[str] = set()
         self._py_spy_hangs = ""
 
@@ -54,8 +54,7 @@ class LinuxObserver(Observer):
         outlines = self.glance()
         pids = {process.pid for process in outlines.processes}
         if not self._described.keys() >= pids:
-            self._unseen = set()
-            self._described = {}
+            self._unseen, self._described, self._tids = set(), {}, {}
         self._described = {each.pid: (each, self._describe_if_changed(each, pids)) for each in outlines.processes}
         members = [self._without_our_doing(process) for _, process in self._described.values()]
         known = sockets({each.key for member in members for each in member.descriptors or () if each.kind == "socket"})
@@ -151,8 +150,8 @@ class LinuxObserver(Observer):
                 return process
             pointers = {tid: each.stack_pointer for tid, each in registers.items()}
             placed = stacks.by_thread(reading, pid, tids, pointers)
-            process = Describer(process, reading, placed, maps, pids, stat.started).describe()
-        return self._with_native_frames(process, {stack.ident: tid for tid, stack in placed.items()})
+            self._tids[pid] = {stack.ident: tid for tid, stack in placed.items()}
+            return Describer(process, reading, placed, maps, pids, stat.started).describe()
 
     def _without_ptrace(
         self, process: Process, maps: list[procfs.Mapping], pids: Collection[int], started: float
@@ -207,8 +206,14 @@ class LinuxObserver(Observer):
             return Reading(RecordedHeap(), spied)
         return replace(reading, stacks=stacks.with_variables(spied, reading))
 
-    def _with_native_frames(self, process: Process, tids: dict[int, int]) -> Process:
-        if not self._native or any(thread.state == "D" for thread in process.threads):
+    def with_native_frames(self, sample: Sample) -> Sample:
+        processes = tuple(map(self._with_native_frames, sample.processes))
+        return structs.replace(sample, processes=processes, unseen=tuple(sorted(self._unseen)))
+
+    def _with_native_frames(self, process: Process) -> Process:
+        tids = self._tids.get(process.pid)
+        # A process in state D cannot be paused, and py-spy would hang on it.
+        if not tids or any(thread.state == "D" for thread in process.threads):
             return process
         try:
             spied = pyspy.dump(process.pid, native=True)

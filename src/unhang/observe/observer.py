@@ -45,6 +45,10 @@ class Observer(abc.ABC):
     @abc.abstractmethod
     def sample(self) -> Sample: ...
 
+    def with_native_frames(self, sample: Sample) -> Sample:
+        """Add native frames to the latest sample. That pauses each process, which spoils any later sample."""
+        return sample
+
 
 def snapshot_of(root: int, samples: Sequence[Sample]) -> Snapshot:
     now = datetime.datetime.now(datetime.timezone.utc).isoformat(timespec="seconds")

@@ -90,7 +90,7 @@ def _walk(roots: list[tuple[Any, bool]], most: int) -> dict[int, dict[str, Any]]
             described: dict[str, Any] = {"types": types}
             objects[id(value)] = described
             if type(value) in (int, bool):
-                described["number"] = value if abs(value) < 1 << 63 else None
+                described["number"] = int(value) if abs(value) < 1 << 63 else None
             elif type(value) is str and texts:
                 described["text"] = value[:300]
             elif type(value) not in _PLAIN and depth < _DEEPEST:

@@ -49,7 +49,7 @@ _installed = False
 _exit_call: tuple[int, FrameType, int] | None = None
 _ending: dict[str, Any] = {}
 _threads_at_fork: list[str] = []
-_last_handler_ran = False
+_handlers_ran_early = False
 
 
 class Released(KeyboardInterrupt):
@@ -191,16 +191,17 @@ def _reach(stage: str, caller: FrameType | None = None) -> None:
             status, frame, instruction = _exit_call or (None, None, None)
             _ending["status"] = status if frame and frame.f_lasti == instruction else None
         _exit_call = None
-    _record("exit", stage=stage, **_ending)
+    _ending["stage"] = stage
+    _record("exit", **_ending)
 
 
 _OUTERMOST = ("<module>", "_run_module_as_main")
 
 
 def _after_all_handlers() -> None:
-    global _last_handler_ran
-    _last_handler_ran = True
-    if _getframe().f_back is None:  # and not `atexit._run_exitfuncs()`, after which the main code goes on
+    global _handlers_ran_early
+    _handlers_ran_early = _getframe().f_back is not None  # by `atexit._run_exitfuncs()`; the main code goes on
+    if not _handlers_ran_early:
         _prepare_teardown()
 
 
@@ -238,7 +239,7 @@ def _hook_threading(threading: ModuleType) -> None:
             pass
         finally:
             _reach("atexit")
-            if _last_handler_ran:
+            if _handlers_ran_early:
                 atexit.register(_after_all_handlers)
 
     def start(self: Any) -> None:
@@ -354,8 +355,15 @@ class _ImportWatcher:
 def _answer(signal_number: int, frame: FrameType | None) -> None:
     """Handle SIGURG, which is ignored by default. Without a request it only interrupts a system call."""
     request = _take_request()
+    if request == "interrupt" and _ending:
+        # The interpreter would print it as an ignored exception, and the report has said it better.
+        shown = sys.unraisablehook
+        sys.unraisablehook = lambda about: None if about.exc_type is Released else shown(about)
+        if sys.version_info[:2] == (3, 15) and _ending["stage"] == "threads":
+            _quiet(_helper("_unhang_abandon")["make_daemons"])()
+        raise Released
     if request == "interrupt":
-        raise Released("unhang ended this wait") if _ending else KeyboardInterrupt
+        raise KeyboardInterrupt("unhang ended this wait")
     if request == "oserror":
         raise OSError("unhang ended this wait")
     if request == "describe":

@@ -30,18 +30,16 @@ def _by_the_table(diagnosis: Diagnosis, quiet_for: float, settings: Settings, ca
         return "leave"
     if past_stall:
         return "act"
+    # A clean-up that waits for a timer or the network is given the whole grace.
+    after_cancel = settings.grace if diagnosis.report.findings[0].cause == "external-wait" else REPORT_AFTER_CANCEL
+    hangs_in_cancel = cancelled and quiet_for >= after_cancel
     if outlook.release is None:
         if verdict == "hung":
             return "act"
-        patience = min(REPORT_AFTER_CANCEL, settings.grace) if cancelled else REPORT_WHILE_RUNNING
-        due = (outlook.closed and quiet_for >= patience) or (
-            cancelled and not outlook.ordinary and quiet_for >= settings.grace
-        )
-        return "report" if due else "leave"
+        return "report" if hangs_in_cancel or (outlook.closed and quiet_for >= REPORT_WHILE_RUNNING) else "leave"
     # A proof about one thread does not excuse abandoning another that is only slow.
     if outlook.prospect == "idle" and (verdict == "hung" or quiet_for >= settings.grace):
         return "act"
     if quiet_for >= settings.grace * SLOW_FACTOR:
         return "act"
-    overdue = quiet_for >= settings.grace or (cancelled and outlook.closed and quiet_for >= REPORT_AFTER_CANCEL)
-    return "report" if verdict == "hung" or overdue else "leave"
+    return "report" if verdict == "hung" or hangs_in_cancel or quiet_for >= settings.grace else "leave"

@@ -125,7 +125,8 @@ class Watch:
 
     def _is_worth_asking(self) -> bool:
         """A handled signal can break a native call, so a job that may be healthy is not asked."""
-        settings, quiet_for = self.settings, self.lookout.quiet_for
+        settings, since = self.settings, self.lookout.quiet_since
+        quiet_for = 0.0 if since is None else time.monotonic() - since
         probed = self.records.processes.items() if self.records else ()
         at_exit = any(each.exit and self.observer.start_of(pid) is not None for pid, each in probed)
         limits = (settings.stall, policy.REPORT_WHILE_RUNNING, min(settings.grace, _STALLED_AFTER) if at_exit else None)

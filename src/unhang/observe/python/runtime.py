@@ -141,4 +141,4 @@ def _handlers(heap: RemoteHeap, runtime: Runtime) -> tuple[int, ...] | None:
 def _is_the_jobs_own(handler: Ref) -> bool:
     if not handler or handler.is_a("int") or handler["__self__.__name__"].text == "_signal":
         return False
-    return handler["__module__"].text != _PROBE_MODULE
+    return handler["__globals__.__name__"].text != _PROBE_MODULE

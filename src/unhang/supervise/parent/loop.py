@@ -308,7 +308,6 @@ def _let_go_of_the_jobs_descriptors() -> None:
         if fd > 2:
             os.close(fd)
     for fd in (0, 1) if 2 in inherited_descriptors() else (0, 1, 2):
-        if fd != nowhere:
-            os.dup2(nowhere, fd)
+        os.set_inheritable(os.dup2(nowhere, fd) if fd != nowhere else fd, True)
     if nowhere > 2:
         os.close(nowhere)

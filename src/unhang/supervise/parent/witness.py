@@ -24,13 +24,16 @@ class Witness:
         """Tell whether the whole group got this signal, which we have just received."""
         if self.pid is None:
             return number in _FROM_THE_TERMINAL and _in_foreground()
-        _, _, rest = contents(f"/proc/{self.pid}/status").partition(b"ShdPnd:")
-        if pending := int(rest.split()[0], 16) if rest else 0:
+        while pending := self._pending():
             self._seen |= pending
             self._replace()  # the only way to clear them
         bit = 1 << (number - 1)
         saw, self._seen = bool(self._seen & bit), self._seen & ~bit
         return saw
+
+    def _pending(self) -> int:
+        _, _, rest = contents(f"/proc/{self.pid}/status").partition(b"ShdPnd:")
+        return int(rest.split()[0], 16) if rest else 0
 
     def _replace(self) -> None:
         if not has_own_proc():
@@ -44,6 +47,7 @@ class Witness:
         except OSError:
             pid = None
         os.close(far)
+        self._seen |= self._pending()  # what came while the new one was starting
         self.dismiss()
         self.pid, self._input = pid, near
 
