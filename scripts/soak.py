@@ -18,7 +18,8 @@ import psutil
 UNHANG = str(Path(sys.executable).with_name("unhang"))
 AT_ONCE = 6
 PRELUDE = """
-import asyncio, atexit, concurrent.futures as futures, multiprocessing, os, queue, signal, subprocess, sys, threading, time
+import asyncio, atexit, concurrent.futures as futures, multiprocessing
+import os, queue, signal, subprocess, sys, threading, time
 pause = float(sys.argv[1])
 """
 # Each waits for about `pause` seconds in a way that some hang also does.

@@ -58,7 +58,10 @@ def test_a_broken_sitecustomize_complains_as_it_would_have(jobs):
         "os.execv(sys.executable, [sys.executable, '-c', 'raise SystemExit(5)'])",
         "os._exit(5)",
         "os.closerange(3, 999)\nos.chdir('/')\nos.environ.clear()\nthreading.Thread(target=int).start()\nsys.exit(5)",
-        "import shutil\nshutil.rmtree(os.environ['UNHANG_PROBE'])\nimport subprocess\nsubprocess.run('true')\nsys.exit(5)",
+        (
+            "import shutil\nshutil.rmtree(os.environ['UNHANG_PROBE'])\nimport subprocess\n"
+            "subprocess.run('true')\nsys.exit(5)"
+        ),
         "os.open = os.write = os.getpid = None\nthreading.Thread(target=int).start()\nsys.exit(5)",
     ],
     ids=["fork and _exit", "fork", "exec", "_exit", "closes all", "folder removed", "mocks"],
@@ -122,7 +125,10 @@ def test_coverage_keeps_its_data_through_a_release(jobs):
 
 @pytest.mark.skipif(not can_unshare("-rm"), reason="needs a mount namespace")
 def test_no_writable_temporary_folder(jobs):
-    script = 'for folder in /tmp /dev/shm; do mount --bind $folder $folder; mount -o remount,bind,ro $folder; done; exec "$@"'
+    script = (
+        "for folder in /tmp /dev/shm; do mount --bind $folder $folder; "
+        'mount -o remount,bind,ro $folder; done; exec "$@"'
+    )
     source = IDLE_THREAD.replace('pathlib.Path("saved").touch', 'print, "saved"') + "raise SystemExit(3)"
     job = jobs.start(
         "unshare",

@@ -46,7 +46,11 @@ def test_a_broken_py_spy(jobs, script, says):
 @needs_mounts
 def test_a_full_disk(jobs):
     jobs.write(FAILS_AND_HANGS)
-    script = 'mkdir full; mount -t tmpfs -o size=4k none full; cat /dev/zero >full/all 2>/dev/null; export TMPDIR=$PWD/full XDG_STATE_HOME=$PWD/full XDG_RUNTIME_DIR=; "$@"; echo "status $?"; ls -A full'
+    script = (
+        "mkdir full; mount -t tmpfs -o size=4k none full; cat /dev/zero >full/all 2>/dev/null; "
+        'export TMPDIR=$PWD/full XDG_STATE_HOME=$PWD/full XDG_RUNTIME_DIR=; "$@"; '
+        'echo "status $?"; ls -A full'
+    )
     job = jobs.start(
         "unshare",
         "-rm",
@@ -196,7 +200,9 @@ def test_nonsense_in_the_probes_records_is_passed_over(jobs):
 import os, pickle
 with open(os.environ["UNHANG_PROBE"] + "/records", "ab") as records:
     records.write(pickle.dumps(os.system) + b'\n__import__("os")\n{"pid": "x"}\n' + b"[" * 99999 + b"\n\xff\n")
-    records.write(b'{"pid":%d,"event":"died","tid":1,"raised_at":[["/dev/zero",1,"f"],["a\\u0000",-4,""]]}\n' % os.getpid())
+    records.write(b(
+'{"pid":%d,"event":"died","tid":1,"raised_at":[["/dev/zero",1,"f"],["a\\u0000",-4,""]]}\n'
+) % os.getpid())
 """
     job = jobs.run(nonsense + FAILS_AND_HANGS)
     assert job.status() == 3

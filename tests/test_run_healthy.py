@@ -94,7 +94,10 @@ def test_a_server_thread_that_outlives_the_main_code_is_a_service(jobs):
 
 def test_a_consumer_of_an_outside_peer_is_a_service(jobs):
     jobs.write(
-        "import socket, sys\ns = socket.create_server(('127.0.0.1', 0))\nprint(s.getsockname()[1], flush=True)\nsys.stdin.read()",
+        (
+            "import socket, sys\ns = socket.create_server(('127.0.0.1', 0))\n"
+            "print(s.getsockname()[1], flush=True)\nsys.stdin.read()"
+        ),
         "broker.py",
     )
     broker = jobs.start(sys.executable, "broker.py")

@@ -105,7 +105,8 @@ def test_ctrl_z_and_fg_and_time_stopped_is_no_hang(terminal):
 
 def test_a_job_that_ignores_ctrl_z_keeps_the_terminal(terminal):
     terminal.run(
-        "import signal\nsignal.signal(signal.SIGTSTP, lambda *_: print('NO' + 'PE'))\nprint('GOT', input('NAME?').upper())"
+        "import signal\nsignal.signal(signal.SIGTSTP, lambda *_: print('NO' + 'PE'))\n"
+        "print('GOT', input('NAME?').upper())"
     )
     terminal.expect("NAME?")
     terminal.type("\x1a")

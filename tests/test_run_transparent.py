@@ -178,7 +178,10 @@ class TestAsPid1:
             jobs,
             "sh",
             "-c",
-            "test $PPID = 1 || exit 1; pid=$(sleep 0.1 >/dev/null & echo $!); while test -e /proc/$pid; do sleep 0.05; done; exit 6",
+            (
+                "test $PPID = 1 || exit 1; pid=$(sleep 0.1 >/dev/null & echo $!); "
+                "while test -e /proc/$pid; do sleep 0.05; done; exit 6"
+            ),
         )
         assert job.status() == 6
 

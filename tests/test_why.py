@@ -204,12 +204,21 @@ def test_names_an_outside_holder_of_a_file_lock(jobs):
 UNPROVABLE = {
     "own SIGINT handler": "e = threading.Event()\nsignal.signal(2, lambda *_: e.set())\ne.wait()",
     "ready for Ctrl-C": "try:\n    threading.Event().wait()\nexcept KeyboardInterrupt:\n    pass",
-    "alarm breaks a deadlock": "signal.signal(14, lambda *_: 1 / 0)\nsignal.alarm(999)\nl = threading.Lock()\nwith l:\n    with l:\n        pass",
+    "alarm breaks a deadlock": (
+        "signal.signal(14, lambda *_: 1 / 0)\nsignal.alarm(999)\nl = threading.Lock()\nwith l:\n"
+        "    with l:\n        pass"
+    ),
     "timer fills the queue": "q = queue.Queue()\nthreading.Timer(999, q.put, [1]).start()\nq.get()",
     "timer kills the child": "c = subprocess.Popen(['cat'], stdin=-1)\nthreading.Timer(999, c.kill).start()\nc.wait()",
     "lock as a signal": "l = threading.Lock()\nl.acquire()\nthreading.Timer(999, l.release).start()\nl.acquire()",
-    "parked beside a beat": "def beat():\n    while True:\n        time.sleep(999)\nthreading.Thread(target=beat).start()\nthreading.Event().wait()",
-    "loop that may call out": "q = queue.Queue()\ndef beat(f):\n    while True:\n        time.sleep(999)\n        f(1)\nthreading.Thread(target=beat, args=(q.put,)).start()\nq.get()",
+    "parked beside a beat": (
+        "def beat():\n    while True:\n        time.sleep(999)\n"
+        "threading.Thread(target=beat).start()\nthreading.Event().wait()"
+    ),
+    "loop that may call out": (
+        "q = queue.Queue()\ndef beat(f):\n    while True:\n        time.sleep(999)\n"
+        "        f(1)\nthreading.Thread(target=beat, args=(q.put,)).start()\nq.get()"
+    ),
 }
 
 
@@ -303,7 +312,8 @@ class TestBadInput:
 
 def test_children_that_come_and_go_are_ordinary(jobs):
     job = jobs.bare(
-        "import subprocess\nprint('up', flush=True)\nwhile True:\n    subprocess.Popen(['true'])\n    subprocess.run(['sh', '-c', 'true | true'])"
+        "import subprocess\nprint('up', flush=True)\nwhile True:\n"
+        "    subprocess.Popen(['true'])\n    subprocess.run(['sh', '-c', 'true | true'])"
     )
     job.expect("up")
     asked = jobs.unhang("why", job.pid)

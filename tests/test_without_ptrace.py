@@ -75,7 +75,8 @@ def test_why_on_a_supervised_job_asks_its_supervisor(jobs, observer):
 
 def test_the_probes_folder_is_private(jobs):
     job = jobs.run(
-        "import os\nfolder = os.environ['UNHANG_PROBE']\nprint(os.stat(folder).st_mode, os.stat(folder + '/records').st_mode)"
+        "import os\nfolder = os.environ['UNHANG_PROBE']\n"
+        "print(os.stat(folder).st_mode, os.stat(folder + '/records').st_mode)"
     )
     assert job.status() == 0
     assert [stat.S_IMODE(int(mode)) for mode in job.output.split()] == [0o700, 0o600]

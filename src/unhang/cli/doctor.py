@@ -29,7 +29,7 @@ print(flush=True)
 sys.stdin.read()
 """
 _YAMA = {
-    "1": "`unhang run` sees its own job in full; for `unhang why` on other jobs use sudo, or `sudo sysctl kernel.yama.ptrace_scope=0`",
+    "1": "`unhang run` can read its own job; for others use sudo, or `sudo sysctl kernel.yama.ptrace_scope=0`",
     "2": "only root may read other processes here; without it, `unhang run` asks the probe",
     "3": "nobody may read other processes until the next boot; `unhang run` asks the probe",
 }
@@ -39,9 +39,8 @@ Check = tuple[str, bool, str]  # the capability, whether it works, and how to ge
 
 
 def doctor() -> int:
-    print(
-        f"unhang {__version__} on {platform.system()} {platform.machine()}, Python {platform.python_version()}, user {os.getuid()}"
-    )
+    machine = f"{platform.system()} {platform.machine()}"
+    print(f"unhang {__version__} on {machine}, Python {platform.python_version()}, user {os.getuid()}")
     checks = list(_checks())
     for name, works, remedy in checks:
         print(f"  {'yes' if works else 'no ':3}  {name}" + ("" if works else f"\n       {remedy}"))

@@ -52,9 +52,8 @@ def release(pid: str, also: list[str], dry_run: bool) -> int:
     if rescue.sweep_up():
         return NOT_RELEASED
     if rescue.abandoned or rescue.ending:
-        rescue.reporter.voice.say(
-            f"the job has ended, but {rescue.abandoned or 'its work'} was cut short, which its own exit status may not show"
-        )
+        lost = rescue.abandoned or "its work"
+        rescue.reporter.voice.say(f"the job has ended without {lost}, which its own exit status may not show")
         return CUT_SHORT
     rescue.reporter.voice.say("the job has ended, and nothing was abandoned")
     return 0

@@ -8,28 +8,44 @@ from unhang.diagnose.waits import children
 from unhang.model.report import Cause
 
 _FIXES: dict[Cause, str] = {
-    "thread-never-stops": "tell the thread to stop before anything waits for it (a sentinel or an Event, in a `finally` "
-    "block), or start it with `daemon=True` if its work may be dropped",
-    "child-never-stops": "tell the child to stop before anything waits for it (close its input, send a sentinel or call "
-    "`terminate()`, in a `finally` block)",
-    "pipe-held-open": "keep that process from inheriting the pipe (`close_fds=True`, the spawn start method, or "
-    "redirected output), or close its copy",
+    "thread-never-stops": (
+        "tell the thread to stop before anything waits for it (a sentinel or an Event, in a `finally` block), "
+        "or start it with `daemon=True` if its work may be dropped"
+    ),
+    "child-never-stops": (
+        "tell the child to stop before anything waits for it (close its input, send a sentinel or call "
+        "`terminate()`, in a `finally` block)"
+    ),
+    "pipe-held-open": (
+        "keep that process from inheriting the pipe (`close_fds=True`, the spawn start method, or redirected "
+        "output), or close its copy"
+    ),
     "pipe-not-drained": "read while waiting: empty the queue or pipe before joining its writer, or use `communicate()`",
     "peer-died": "fix what killed it, and make the wait notice a death: give it a timeout and check `is_alive()`",
     "lock-cycle": "take the locks in the same order everywhere, and do not wait for other threads while holding one",
     "lock-holder-died": "take the lock in a `with` statement, and ask its users to stop instead of killing them",
-    "frozen-by-shutdown": "close the object before the main code ends (`with`, or a `finally` block), and in `__del__` "
-    "do not wait for threads once `sys.is_finalizing()`",
+    "frozen-by-shutdown": (
+        "close the object before the main code ends (`with`, or a `finally` block), and in `__del__` do not wait "
+        "for threads once `sys.is_finalizing()`"
+    ),
     "lost-in-fork": "use the spawn or forkserver start method, or make the lock or pool anew in the child",
-    "never-signalled": "find the path on which the matching `set()`, `put()`, `task_done()` or `close()` is skipped, and "
-    "move that call to a `finally` block; a timeout on the wait would turn the hang into an error",
-    "pool-exhausted": "give each place back before asking for another, or run the inner work inline or on a second pool",
-    "gil-held": "release the interpreter lock around the native call, or move the call to a process that can be killed; "
-    "`unhang why --native` shows the native frames",
-    "process-stopped": "continue it with `kill -CONT`; if the terminal stopped it, keep it in the foreground process "
-    "group or away from the terminal",
-    "collective-mismatch": "make every rank run the same collectives in the same order, and run none on the way out of a "
-    "rank that has failed",
+    "never-signalled": (
+        "find the path that skips the matching `set()`, `put()`, `task_done()` or `close()`, and move that call "
+        "to a `finally` block; a timeout on the wait would turn the hang into an error"
+    ),
+    "pool-exhausted": "give each place back before asking for another, or run the inner work on a second pool",
+    "gil-held": (
+        "release the interpreter lock around the native call, or move the call to a process that can be killed; "
+        "`unhang why --native` shows the native frames"
+    ),
+    "process-stopped": (
+        "continue it with `kill -CONT`; if the terminal stopped it, keep it in the foreground process group or "
+        "away from the terminal"
+    ),
+    "collective-mismatch": (
+        "make every rank run the same collectives in the same order, and run none on the way out of a rank that "
+        "has failed"
+    ),
     "external-wait": "if this is not expected, check the other side, and give the wait a timeout",
     "busy-loop": "if this is no long computation, check that the loop's condition can change",
 }

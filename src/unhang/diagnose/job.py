@@ -118,6 +118,7 @@ class Job:
         if any(libraries.find(libraries.RESTLESS_HELPERS, each.frames) for each in threads):
             activity = Activity(activity.wakes, activity.cpu_share)
         resting = [each for each in threads if each.call and not each.call.for_gil]
+        resting = [each for each in resting if each.call and not each.call.inferred] or resting
         # A poller may be caught awake, which says nothing of what it waits for.
         return Party(process, (threads if activity.busy else resting or threads)[-1], threads, activity)
 
@@ -201,7 +202,7 @@ class Job:
                     Death(
                         child.pid,
                         child.pid,
-                        status=child.exit_status,
+                        status=python.status if python and child.exit_status is None else child.exit_status,
                         exception=python.exception if python else "",
                         raised_at=python.raised_at if python else None,
                         started_at=child.started_at,

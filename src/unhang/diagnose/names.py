@@ -92,7 +92,7 @@ def quoted(name: str) -> str:
 
 
 def place(frames: tuple[Frame, ...]) -> Location | None:
-    """Point at the user's own line, or else at a library's, or else at the standard library's outermost that matters."""
+    """Point at the user's own line, else at a library's, else at the standard library's outermost that matters."""
     known = [frame for frame in frames if not frame.file.startswith("<frozen")] or frames
     candidates = [
         *(

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import signal
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Literal
@@ -63,8 +64,11 @@ def _is_ordinary(end: Visit) -> bool:
     party, wait = end.party, end.wait
     if wait.outside in ("listener", "signal") or (wait.kind == "sleep" and not party.repeats):
         return True
-    awaits_signal = bool(own_handlers(end.path[0].party.process)) or party.catches("KeyboardInterrupt")
-    return wait.kind in ("event", "input", "sleep") and (awaits_signal or party.never_ends)
+    awaits_the_end = signal.SIGTERM in own_handlers(party.process) or party.catches("KeyboardInterrupt")
+    if wait.kind == "event" and party.is_main and awaits_the_end:
+        return True
+    serves = (party.repeats or bool(party.thread.tasks)) and wait.kind in ("event", "input", "sleep", "read")
+    return serves and (awaits_the_end or party.never_ends or wait.outside == "network")
 
 
 def _stuck_at_exit(job: Job, explanation: Explanation) -> Visit | None:

@@ -171,7 +171,7 @@ class LinuxObserver(Observer):
         if reading is None:
             return process
         placed = stacks.by_thread(reading, process.pid, {each.tid: each.tid for each in threads}, {})
-        return Describer(process, reading, placed, maps, pids, started, infers=True).describe()
+        return Describer(process, reading, placed, maps, pids, started).describe()
 
     def _settled(self, process: Process) -> tuple[Thread, ...]:
         """Wait until the main thread has gone back to its wait, and note what answering has cost it."""

@@ -155,7 +155,7 @@ class PortableObserver(Observer):
             }
             placed = stacks.by_thread(reading, process.pid, {tid: tid for tid in tids}, {})
             process = replace(process, threads=tuple(Thread(tid) for tid in placed))
-            process = Describer(process, reading, placed, [], pids, handle.create_time() + 1, infers=True).describe()
+            process = Describer(process, reading, placed, [], pids, handle.create_time() + 1).describe()
             self._used(process, handle)  # what the answer cost is not the job's doing
         awake = [
             each

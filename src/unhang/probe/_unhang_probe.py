@@ -395,8 +395,8 @@ def _describe(frame: FrameType | None) -> None:
 def _allow_tracing() -> None:
     """Under Yama only an ancestor may read us, and the supervisor's readers are not ancestors."""
     if _supervisor:
-        ctypes = __import__("ctypes")
-        ctypes.CDLL(None).prctl(_PR_SET_PTRACER, ctypes.c_ulong(int(_supervisor)), 0, 0, 0)
+        ctypes = __import__("_ctypes")
+        ctypes.call_function(ctypes.dlsym(ctypes.dlopen(None), "prctl"), (_PR_SET_PTRACER, int(_supervisor), 0, 0, 0))
 
 
 def _announce() -> None:

@@ -70,7 +70,7 @@ class Reporter:
         self._lock = threading.RLock()
 
     def tell(self, report: Report, occasion: str, hurry: bool = False) -> None:
-        """Save and print a diagnosis, unless it has been told already. The one that led to the first action stays first."""
+        """Save a diagnosis, and print it unless it has been told. The one that led to the first action stays first."""
         with self._lock:
             acted = self._report is not None and bool(self._report.actions)
             if self._report is None or not acted:

@@ -141,7 +141,7 @@ class Rescue:
             )
         for process in left:
             self.reporter.voice.say(
-                f"pid {process.pid} outlives SIGKILL in state {process.state}; check the disk or network filesystem that it uses"
+                f"pid {process.pid} outlives SIGKILL in state {process.state}; check the filesystems that it uses"
             )
         self.reporter.flush()
         return left

@@ -98,7 +98,8 @@ class Watch:
         outlook, settings = diagnosis.outlook, self.settings
         if settings.report_only or outlook is None or outlook.release is None or outlook.interactive:
             return "the job is left as it is"
-        return f"the job will be released if that lasts for {settings.grace * (1 if outlook.prospect == 'idle' else policy.SLOW_FACTOR):.3g} s"
+        patience = settings.grace * (1 if outlook.prospect == "idle" else policy.SLOW_FACTOR)
+        return f"the job will be released if that lasts for {patience:g} s"
 
     def _longest_gap(self) -> float:
         """Look no later than when the next limit runs out."""

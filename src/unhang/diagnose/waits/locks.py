@@ -75,8 +75,9 @@ def _library_of(party: Party) -> str:
 
 
 def _takings(job: Job, holders: list[tuple[Party, Hold]]) -> list[str]:
+    verbs = {True: "took", False: "seems to have taken"}
     return [
-        f"{names.party_name(job, holder)} {'took' if hold.sure else 'seems to have taken'} the lock at {names.at(hold.where)}"
+        f"{names.party_name(job, holder)} {verbs[hold.sure]} the lock at {names.at(hold.where)}"
         for holder, hold in holders[:3]
         if hold.where
     ]

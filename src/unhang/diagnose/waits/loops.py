@@ -57,7 +57,8 @@ class TaskGraph:
     def text(self, task: Task) -> str:
         top = task.frames[0]
         if holders := self.holders(task):
-            return f"awaits a lock or semaphore held by {', '.join('itself' if each is task else task_name(each) for each in holders[:3])}"
+            owners = ", ".join("itself" if each is task else task_name(each) for each in holders[:3])
+            return f"awaits a {'semaphore' if 'value' in top.facts else 'lock'} held by {owners}"
         if others := self.awaited(task):
             return f"awaits {', '.join(map(task_name, others[:3]))}" + (
                 f" and {len(others) - 3} more" if len(others) > 3 else ""

@@ -41,7 +41,6 @@ class Describer:
     maps: list[procfs.Mapping]
     family: Container[int]
     started: float
-    infers: bool = False  # the system calls could not be read
     _sources: dict[str, source.Source | None] = field(default_factory=dict)
     _owned: list[tuple[int, str]] = field(default_factory=list)
 
@@ -76,7 +75,7 @@ class Describer:
             (i for i, s in enumerate(scopes) if (s.module, s.name) == ("multiprocessing.process", "_bootstrap")), None
         )
         own = scopes[:fork]
-        if self.infers and own:
+        if own and (thread.call.inferred if thread.call else thread.state == "S"):
             thread = replace(thread, call=infer(own[0], thread.call) or thread.call)
         subject = None
         if (

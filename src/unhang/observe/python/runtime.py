@@ -122,7 +122,7 @@ def _stacks(heap: RemoteHeap, offsets: ThreadLayout, state: int) -> list[RawStac
 
 
 def _handlers(heap: RemoteHeap, runtime: Runtime) -> tuple[int, ...] | None:
-    """Find the signals with a Python handler. The kernel cannot tell the job's own SIGINT handler from the default one."""
+    """Find the signals with a Python handler. The kernel cannot tell the job's SIGINT handler from Python's."""
     span = runtime.state if heap.layout.minor >= 12 else runtime.data
     data = heap.memory.read(span.start, len(span))
     for run in _DEFAULT_HANDLERS.finditer(data):

@@ -6,6 +6,7 @@ import os
 import sys
 
 _PR_SET_CHILD_SUBREAPER = 36
+_PR_SET_PTRACER = 0x59616D61
 _PROBE = os.path.join(os.path.dirname(os.path.dirname(os.path.dirname(os.path.abspath(__file__)))), "probe")
 
 
@@ -23,17 +24,20 @@ def contents(path: str) -> bytes:
         return b""
 
 
-def adopt_orphans() -> None:
-    """Become the parent of the job's orphans, so that all of the job stays below us."""
+def _prctl(option: int, value: int) -> None:
     if sys.platform == "linux":
         try:
-            import _ctypes
+            import _ctypes  # half the cost of importing ctypes
 
-            # Half the cost of importing ctypes.
             prctl = _ctypes.dlsym(_ctypes.dlopen(None), "prctl")  # type: ignore[arg-type]
-            _ctypes.call_function(prctl, (_PR_SET_CHILD_SUBREAPER, 1, 0, 0, 0))
+            _ctypes.call_function(prctl, (option, value, 0, 0, 0))
         except (ImportError, OSError, AttributeError):
             pass
+
+
+def adopt_orphans() -> None:
+    """Become the parent of the job's orphans, so that all of the job stays below us."""
+    _prctl(_PR_SET_CHILD_SUBREAPER, 1)
 
 
 def private_folder() -> str:
@@ -81,6 +85,8 @@ def start(command: list[str], environment: dict[bytes, bytes], mask: set[int], i
             # Python ignores the last two by itself, and so has forgotten what it was given.
             for number in (signal.SIGINT, signal.SIGCHLD, signal.SIGPIPE, signal.SIGXFSZ):
                 signal.signal(number, signal.SIG_IGN if number in ignored else signal.SIG_DFL)
+            if b"UNHANG_PTRACER" in environment:  # the probe does this too, but a shell has no probe
+                _prctl(_PR_SET_PTRACER, os.getppid())
             signal.pthread_sigmask(signal.SIG_SETMASK, mask)
             _execute(command, environment)
         except OSError as error:

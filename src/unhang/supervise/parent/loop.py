@@ -45,7 +45,7 @@ class Parent:
         self.ledger = Ledger()
         self.status: int | None = None
         self.watcher: WatcherLink | None = None
-        self._deadlines: "dict[Callable[[], None], float]" = {}
+        self._deadlines: dict[Callable[[], None], float] = {}
         self._starts = 0
         self._over = False
         self._asked_to_stop = self._job_stopped = self._term_held = False
