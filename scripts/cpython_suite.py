@@ -40,6 +40,9 @@ def results(prefix: list[str], python: str, suite: str) -> dict[str, str]:
             start_new_session=True,
         )
         found = {f"{suite} (status)": str(done.returncode), f"{suite} (unhang spoke)": str("unhang: " in done.stderr)}
+        if not Path(scratch, "results.xml").exists():
+            print(done.stderr[-3000:])
+            return found
         for case in ElementTree.parse(f"{scratch}/results.xml").iter("testcase"):
             outcomes = {child.tag for child in case} & {"error", "failure", "skipped"}
             found[case.attrib.get("name", "?")] = min(outcomes, default="passed")

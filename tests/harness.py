@@ -168,6 +168,11 @@ class Jobs:
                 return report
             assert time.monotonic() < deadline, (report["verdict"], report["summary"])
 
+    def let_pass(self, seconds):
+        """Let a watcher see that much quiet, by running another job until `--stall` ends it."""
+        waits = [sys.executable, "-c", "input()"]
+        assert self.run(None, "--stall", seconds, "--report", "clock.json", command=waits).status() == 124
+
     def living(self):
         found = []
         for process in psutil.process_iter():

@@ -176,8 +176,7 @@ def test_time_suspended_does_not_count_as_a_stall(jobs):
     family = [psutil.Process(job.pid), job.watcher(), job.top()]
     for process in family:
         process.suspend()
-    clock = jobs.run(None, "--stall", "8", "--report", "clock.json", command=[sys.executable, "-c", "input()"])
-    assert clock.status() == 124
+    jobs.let_pass(8)
     for process in reversed(family):
         process.resume()
     jobs.why(job.pid)

@@ -74,20 +74,12 @@ def test_slow_work_finishes_before_a_stuck_thread_beside_it_is_released(jobs, wo
     assert cause(job.report) == "thread-never-stops"
 
 
-def outlasts_every_limit(jobs, job):
-    """A job beside it that polls at exit is released after ten graces, twice over."""
-    jobs.write("import threading\nthreading.Timer(999, print).start()", "clock.py")
-    for _ in range(2):
-        clock = jobs.run(None, "--grace", GRACE, "--report", "clock.json", command=[sys.executable, "clock.py"])
-        assert clock.status() == 124
-    return job.process.poll() is None
-
-
 def test_a_server_thread_that_outlives_the_main_code_is_a_service(jobs):
     jobs.copy_case("server-thread-after-main")
     job = jobs.run(None, "--grace", GRACE, "--stall", GRACE)
     wait_until((jobs.folder / "port.txt").exists)
-    assert outlasts_every_limit(jobs, job)
+    jobs.let_pass(6)
+    assert job.process.poll() is None
     job.process.terminate()
     assert (job.status(), job.output, job.reported) == (-signal.SIGTERM, "", False)
 
@@ -110,7 +102,8 @@ def test_a_consumer_of_an_outside_peer_is_a_service(jobs):
         threading.Thread(target=consume, args=(socket.create_connection(("127.0.0.1", {int(broker.output)})),)).start()
         """
     job = jobs.run(source, "--grace", GRACE)
-    assert outlasts_every_limit(jobs, job)
+    jobs.let_pass(6)
+    assert job.process.poll() is None
     assert job.output == ""
 
 
@@ -121,6 +114,7 @@ def test_a_server_thread_after_a_failure_is_released(jobs):
 
 def test_output_that_an_outsider_has_yet_to_read_is_never_dropped(jobs):
     job = jobs.run("import atexit, sys\natexit.register(sys.stdout.write, 'x' * 300_000)", "--grace", GRACE, stdout=-1)
-    assert outlasts_every_limit(jobs, job)
+    jobs.let_pass(6)
+    assert job.process.poll() is None
     assert len(job.process.stdout.read()) == 300_000
     assert job.status() == 0

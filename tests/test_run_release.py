@@ -136,6 +136,18 @@ def test_what_a_killed_tracker_held_is_unlinked(jobs):
     assert not os.path.exists("/dev/shm/" + (jobs.folder / "name").read_text())
 
 
+def test_the_openmp_registration_of_an_ended_process_is_unlinked(jobs):
+    job = jobs.run("""
+        import atexit, os, subprocess
+        child = subprocess.Popen(["cat"], stdin=subprocess.PIPE)
+        open(path := f"/dev/shm/__KMP_REGISTERED_LIB_{child.pid}_{os.getuid()}", "w").close()
+        open("path", "w").write(path)
+        atexit.register(child.wait)
+        """)
+    assert job.status() == 0
+    assert not os.path.exists((jobs.folder / "path").read_text())
+
+
 @pytest.mark.parametrize("shell", ["sh", "bash"])
 def test_a_shell_does_not_go_on_after_work_was_abandoned(jobs, shell):
     jobs.write(POLLING_THREAD)

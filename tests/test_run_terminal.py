@@ -52,15 +52,6 @@ class Terminal:
             print(self.text)
         self._read_to = self.text.index(text, self._read_to) + len(text)
 
-    def let_every_limit_pass(self):
-        """Another job, with a longer limit than the one on the terminal, serves as the clock."""
-        assert (
-            self.jobs.run(
-                None, "--stall", "3", "--report", "clock.json", command=[sys.executable, "-c", "input()"]
-            ).status()
-            == 124
-        )
-
 
 @pytest.fixture
 def terminal(jobs):
@@ -94,7 +85,7 @@ def test_ctrl_z_and_fg_and_time_stopped_is_no_hang(terminal):
     terminal.expect("NAME?")
     terminal.type("\x1a")
     terminal.expect("Stopped")
-    terminal.let_every_limit_pass()
+    terminal.jobs.let_pass(3)
     terminal.type("fg\n")
     wait_until(lambda: all(each.status() != psutil.STATUS_STOPPED for each in terminal.jobs.living()))
     terminal.type("ada\n")
@@ -137,7 +128,7 @@ def test_a_background_job_that_reads_is_stopped_until_fg(terminal):
 def test_time_at_a_prompt_is_no_hang(terminal, source, prompt, answer):
     terminal.run(source, "--stall", "0.5", "--grace", "0.1")
     terminal.expect(prompt)
-    terminal.let_every_limit_pass()
+    terminal.jobs.let_pass(3)
     terminal.type(answer + "\n")
     terminal.expect("<0>")
     assert "unhang:" not in terminal.text

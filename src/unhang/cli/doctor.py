@@ -21,11 +21,14 @@ from unhang.supervise.parent import launch
 from unhang.supervise.reporter import state_folder
 
 _PATIENCE = 10.0
+# It forks, since an ancestor may read what `why` may not.
 _PATIENT = """
-import queue, socket, sys, threading
+import os, queue, socket, sys, threading
+if os.fork():
+    os._exit(0)
 ends = socket.socketpair()
 threading.Thread(target=queue.Queue().get, daemon=True).start()
-print(flush=True)
+print(os.getpid(), flush=True)
 sys.stdin.read()
 """
 _YAMA = {
@@ -61,16 +64,14 @@ def _checks() -> Iterator[Check]:
 @contextlib.contextmanager
 def _patient(folder: str) -> Iterator[int]:
     environment = launch.job_environment(folder)
-    environment.pop(b"UNHANG_PTRACER", None)  # so that py-spy is tried as `why` would use it
+    environment.pop(b"UNHANG_PTRACER", None)
     with subprocess.Popen(
         [sys.executable, "-c", _PATIENT], stdin=subprocess.PIPE, stdout=subprocess.PIPE, env=environment
     ) as patient:
-        try:
-            assert patient.stdout is not None
-            patient.stdout.readline()
-            yield patient.pid
-        finally:
-            patient.kill()
+        assert patient.stdout is not None
+        pid = int(patient.stdout.readline())
+        patient.wait()
+        yield pid  # it ends when its input is closed
 
 
 def _at_rest(pid: int, records: Records | None) -> tuple[Sample, Process]:

@@ -17,10 +17,7 @@ from unhang.model.report import Finding, Phase, Report, Verdict
 from unhang.model.snapshot import Snapshot
 
 _MOST_FINDINGS = 8
-_NO_PROBE = (
-    "where threads and processes were started and how they died, which only the probe records; "
-    "start the job under `unhang run`, without -I, -E or -S"
-)
+_NO_PROBE = "who started whom and who died how; the probe records that under `unhang run` (but not with -I, -E or -S)"
 
 
 @dataclass(frozen=True)

@@ -14,10 +14,10 @@ from unhang.model.snapshot import Death
 _TAKES_A_LOCK = re.compile(r"acquire|(?:^|_)lock", re.IGNORECASE)
 
 
-def died(job: Job, cause: Cause, problem: str, deaths: list[Death]) -> Fault:
+def died(job: Job, cause: Cause, problem: str, deaths: list[Death], nameless: str = "its holder") -> Fault:
     """Blame the latest death, or a nameless one. `problem` has a place for its name."""
     if not deaths:
-        return Fault(cause, problem.format("an unidentified party"), dead=[None])
+        return Fault(cause, problem.format(nameless), dead=[None])
     death = deaths[-1]
     return Fault(cause, problem.format(names.death_name(death)), dead=[death], evidence=_obituary(job, death))
 

@@ -148,7 +148,7 @@ def _is_proxy_call(party: Party) -> bool:
 def _cycle_fault(graph: Graph, members: list[Party]) -> Fault:
     kinds = {graph.waits[party].kind for party in members}
     if "slot" in kinds and not kinds.intersection(_EXCLUSIVE):
-        return Fault("pool-exhausted", "and every place in it is taken by a task that waits for the same pool", members)
+        return Fault("pool-exhausted", "and all who fill that pool are waiting for it too", members)
     if len(members) == 1:
         return Fault("lock-cycle", "so it waits for itself", members)
     return Fault("lock-cycle", f"in a cycle of {len(members)} that wait for each other", members)

@@ -23,6 +23,7 @@ class Leftovers:
     idle: Collection[int]
     helpers: Collection[int]
     report: Report
+    job: Job
 
 
 def leftovers(snapshot: Snapshot, output: Collection[str]) -> Leftovers:
@@ -50,7 +51,7 @@ def leftovers(snapshot: Snapshot, output: Collection[str]) -> Leftovers:
     report = Report(
         verdict="stalled" if idle else "working", phase="exit", summary=summary, findings=(finding,), snapshot=snapshot
     )
-    return Leftovers([main.process for main in mains], {main.pid for main in idle}, helpers, report)
+    return Leftovers([main.process for main in mains], {main.pid for main in idle}, helpers, report, job)
 
 
 def _is_idle(graph: Graph, main: Party) -> bool:

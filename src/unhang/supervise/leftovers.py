@@ -32,7 +32,7 @@ def settle(observer: Observer, rescue: Rescue, output: Collection[str], settings
     rescue.ledger("leftover")
     rescue.reporter.tell(found.report, f"the job ended {watch:.3g} s ago, but its output is still open")
     if not settings.report_only:
-        sweep.end_all(observer, lambda process: process.pid in found.idle, found.helpers, rescue.make)
+        sweep.end_all(observer, lambda process: process.pid in found.idle, found.helpers, rescue.make, found.job)
 
 
 def _find(observer: Observer, samples: list[Sample], output: Collection[str]) -> Leftovers:

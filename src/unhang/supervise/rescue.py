@@ -8,6 +8,7 @@ from collections.abc import Callable
 from dataclasses import dataclass, field
 
 from unhang.diagnose import Diagnosis, names
+from unhang.diagnose.job import Job
 from unhang.model.report import Action
 from unhang.model.snapshot import Process
 from unhang.observe.observer import Observer
@@ -31,6 +32,7 @@ class Rescue:
     hurried: bool = False  # --timeout has passed
     abandoned: str = ""
     interrupted: list[Process] = field(default_factory=list)
+    _job: Job | None = None  # as last seen
     _steps: int = 0
     _last_step: float = 0.0
     _last_places: object = None
@@ -38,6 +40,7 @@ class Rescue:
     _helpers: set[int] = field(default_factory=set)
     _judged: set[int] = field(default_factory=set)
     _tracked: dict[int, tuple[str, ...]] = field(default_factory=dict)
+    _seen: dict[int, Process] = field(default_factory=dict)
     _killed: set[int] = field(default_factory=set)
 
     def __post_init__(self) -> None:
@@ -88,12 +91,13 @@ class Rescue:
         return bool(step.moves)
 
     def _take_stock(self, diagnosis: Diagnosis) -> None:
-        job = diagnosis.job
+        job = self._job = diagnosis.job
         if not self.begun:
             self._spared = sweep.detached(job, diagnosis.chain_pids)
         self._helpers |= sweep.helpers(job)
         release = diagnosis.outlook.release if diagnosis.outlook else None
         victims = {each.pid for each in release.victims} if release else set()
+        self._seen |= {pid: process for pid, process in job.processes.items() if process.member}
         for process in job.processes.values():
             if process.python and process.python.tracked:
                 self._tracked[process.pid] = process.python.tracked
@@ -129,15 +133,18 @@ class Rescue:
                 self._spared.add(process.pid)
             return process.pid not in self._spared and self.may_signal(process)
 
-        left = sweep.end_all(self.observer, chosen, self._helpers, make)
+        left = sweep.end_all(self.observer, chosen, self._helpers, make, self._job) if self._job else []
         if len(made) > _MOST_ANNOUNCED:
             self.reporter.voice.say(
                 f"and {names.count(len(made) - _MOST_ANNOUNCED, 'more signal')}, listed in the report"
             )
         stranded = [entry for pid in self._killed for entry in self._tracked.pop(pid, ())]
+        stranded += sweep.registrations(
+            each for each in self._seen.values() if self.observer.start_of(each.pid) is None
+        )
         if removed := sweep.unlink(stranded):
             self.reporter.record(
-                Action("unlink", None, f"unlink what the resource tracker still held: {', '.join(removed)}")
+                Action("unlink", None, f"unlink what the ended processes left in shared memory: {', '.join(removed)}")
             )
         for process in left:
             self.reporter.voice.say(

@@ -4,10 +4,11 @@ from __future__ import annotations
 
 import contextlib
 import importlib
+import os
 import re
 import signal
 import time
-from collections.abc import Callable, Collection, Sequence
+from collections.abc import Callable, Collection, Iterable, Sequence
 
 from unhang.diagnose import names
 from unhang.diagnose.job import Job
@@ -47,9 +48,12 @@ def helpers(job: Job) -> set[int]:
 
 
 def end_all(
-    observer: Observer, chosen: Callable[[Process], bool], last: Collection[int], make: Callable[[Move], None]
+    observer: Observer, chosen: Callable[[Process], bool], last: Collection[int], make: Callable[[Move], None], job: Job
 ) -> list[Process]:
     """End the chosen processes, leaves first, and return those that SIGKILL could not end."""
+
+    def name_of(process: Process) -> str:
+        return names.process_name(job, job.processes.get(process.pid, process))
 
     def living(helpers_too: bool) -> list[Process]:
         alive = (each for each in reversed(observer.glance().processes) if each.state != "Z" and chosen(each))
@@ -64,7 +68,7 @@ def end_all(
         ):
             processes = living(helpers_too)
             for process in processes:
-                make(Move(process, number, f"{names.program(process)} (pid {process.pid})"))
+                make(Move(process, number, name_of(process)))
                 if process.state in "Tt":
                     signals.send(observer, process, signal.SIGCONT)
             _wait_for(observer, processes, patience)
@@ -75,6 +79,11 @@ def _wait_for(observer: Observer, processes: Sequence[Process], seconds: float) 
     deadline = time.monotonic() + seconds
     while any(signals.is_alive(observer, each) for each in processes) and time.monotonic() < deadline:
         time.sleep(0.02)
+
+
+def registrations(processes: Iterable[Process]) -> list[str]:
+    """The shared memory by which LLVM's OpenMP runtime registers each process, and which only a normal exit removes."""
+    return [f"shared_memory:/__KMP_REGISTERED_LIB_{process.pid}_{os.getuid()}" for process in processes]
 
 
 def unlink(tracked: Collection[str]) -> list[str]:

@@ -43,7 +43,7 @@ def future(job: Job, party: Party, frame: Frame) -> Wait:
         each for each in job.threads_of(party.pid) if (loop := _worker_loop(each)) and loop.facts.get("pool") in pools
     ]
     if busy := [each for each in workers if has_task(each)]:
-        text = f"waits for a task of an executor whose {names.count(len(busy), 'thread')} cannot get to it"
+        text = f"waits for a task that is queued behind {names.count(len(busy), 'busy thread')} of an executor"
         if frame.name in ("wait", "as_completed"):
             text = "waits for tasks of an executor"
         return replace(wait, kind="slot", text=text, firm=busy)
@@ -90,7 +90,7 @@ def executor_manager(job: Job, party: Party, frame: Frame) -> Wait | None:
     return replace(
         wait,
         fault=absent.died(
-            job, "peer-died", "but its last worker, {}, was not replaced", absent.dead_workers(job, party)
+            job, "peer-died", "but its last worker, {}, was not replaced", absent.dead_workers(job, party), "now gone"
         ),
     )
 
@@ -125,7 +125,10 @@ def _through_pool(job: Job, party: Party, frame: Frame, wait: Wait) -> Wait:
             return replace(wait, fault=absent.lost_in_fork(job, party, "the pool's threads"))
         tid = frame.facts.get("collector")
         deaths = [each for each in absent.dead_threads(job, party) if each.tid in (tid, 0) or tid is None]
-        return replace(wait, fault=absent.died(job, "peer-died", "but its result handler, {}, is dead", deaths))
+        return replace(
+            wait,
+            fault=absent.died(job, "peer-died", "but its result handler, {}, is dead", deaths, "a thread of its own"),
+        )
     thread, loop = collector
     if thread.own_frames:
         return replace(wait, text=f"{wait.text} whose result handler is in a callback", firm=[thread])
@@ -143,6 +146,10 @@ def _through_pool(job: Job, party: Party, frame: Frame, wait: Wait) -> Wait:
     if not workers or not all(each.activity.still for each in (*workers, thread)):
         return replace(wait, related=related, around=[*wait.around, *(each.pid for each in job.children_of(party.pid))])
     fault = absent.died(
-        job, "peer-died", "but every worker is idle: {} took the task with it", absent.dead_workers(job, party)
+        job,
+        "peer-died",
+        "but every worker is idle: {} took the task with it",
+        absent.dead_workers(job, party),
+        "one that died",
     )
     return replace(wait, related=related, fault=fault)

@@ -49,6 +49,15 @@ def program() -> str | None:
 
 def dump(pid: int, native: bool = False) -> list[RawStack]:
     """Read every thread's stack. Only `native` pauses the process."""
+    try:
+        return _dump(pid, native)
+    except Hung:
+        raise
+    except Failed:
+        return _dump(pid, native)  # a running thread's frames often move under it
+
+
+def _dump(pid: int, native: bool) -> list[RawStack]:
     path = program()
     if path is None:
         raise Failed("py-spy is not installed")
