@@ -15,6 +15,7 @@ _LEAST_BUSY_SHARE = 0.01
 _BULK_BYTES_PER_WAKE = 16_384
 _BULK_BYTES_PER_SECOND = 65_536
 _FEW_FUNCTIONS = 3
+_JITTER = 2  # a queue that one item keeps passing through goes nowhere
 _LEVELS = ("level", "unfinished", "future")
 UNBOUNDED = ("conditional", "flag", "endless")
 
@@ -84,7 +85,8 @@ def _advanced(threads: Sequence[Thread]) -> bool:
     for level in _common(threads):
         if len({frame.gauge for frame in level} - {0}) > 1:
             return True
-        if any(len({frame.facts[name] for frame in level if name in frame.facts}) > 1 for name in _LEVELS):
+        levels = ({frame.facts[name] for frame in level if name in frame.facts} for name in _LEVELS)
+        if any(len(values) > 1 and max(values) > _JITTER for values in levels):
             return True
         repeating = repeating or any(frame.loop in UNBOUNDED or frame.name == "run_forever" for frame in level)
         if not repeating and level[0].origin != "stdlib" and len({frame.line for frame in level}) > 1:

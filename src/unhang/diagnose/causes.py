@@ -19,6 +19,7 @@ from unhang.model.report import Cause
 
 _EXCLUSIVE = ("lock", "file-lock")
 _OWED = (*_EXCLUSIVE, "slot", "result", "join", "child")
+_NOBODY = "and nobody is about to end that wait"
 _MOST_CYCLE_SEARCHES = 200
 
 
@@ -70,6 +71,19 @@ def _own_faults(chain: Chain, visit: Visit) -> Iterator[Explanation]:
         yield Explanation(Rank.BLOCKING, death or Fault("busy-loop", problem, [party]), visit)
     elif visit.link is Link.RELATED and wait.outside in ("network", "disk") and _is_awaited_in_earnest(visit):
         yield Explanation(Rank.UPSTREAM, Fault("external-wait", "", [party]), visit)
+    elif visit.link is Link.RELATED and _awaits_a_reply(visit) and _is_awaited_in_earnest(visit):
+        yield Explanation(Rank.UPSTREAM, Fault("never-signalled", _NOBODY, [party]), visit)
+
+
+def _awaits_a_reply(visit: Visit) -> bool:
+    """In the middle of the user's code it waits once, and for something else than the thread before it."""
+    party, wait = visit.party, visit.wait
+    once = next((not frame.loop for frame in party.own_frames if frame.origin == "user"), False)
+    elsewhere = visit.via is not None and not set(wait.keys) & set(visit.via.wait.keys)
+    called_by_a_server = any(frame.loop for frame in party.own_frames)
+    return (
+        once and called_by_a_server and elsewhere and wait.kind in ("input", "event", "completion") and not wait.timed
+    )
 
 
 def _is_awaited_in_earnest(visit: Visit) -> bool:
@@ -85,8 +99,10 @@ def _not_drained(chain: Chain, visit: Visit, rank: Rank) -> Explanation:
     job, writer, wait = chain.graph.job, visit.party, visit.wait
     # A queue's feeder writes for other processes, although its own has the read end too.
     pids = set(wait.around) - (set() if writer.own_frames else {writer.pid})
-    readers = [each.party for each in visit.path[:-1] if each.party.pid in pids]
-    readers = readers or [each for each in wait.firm if each.pid in pids and chain.graph.waits[each].kind != "write"]
+    readers = [each.party for each in visit.path[:-1] if each.party.pid in pids and each.party.own_frames]
+    waiting = {each.party.pid for each in visit.path}
+    others = (each for each in wait.firm if each.pid in pids and (each.pid not in waiting or not each.process.python))
+    readers = readers or [each for each in others if chain.graph.waits[each].kind != "write"]
     if readers:
         problem = f"which is full, and {names.party_name(job, readers[0])} does not read it"
         return Explanation(rank, Fault("pipe-not-drained", problem, readers[:1]), visit, readers[:1])
@@ -189,7 +205,7 @@ def _at_the_end(chain: Chain, visit: Visit) -> Explanation:
         return because(Rank.LAST, "pool-exhausted", "and nobody gives a place back")
     if wait.outside or (waiter and waiter.wait.kind == "file-lock") or _waits_for_the_world(chain, visit):
         return because(Rank.LAST, "external-wait", "")
-    return because(Rank.LAST, "never-signalled", "and nobody is about to end that wait")
+    return because(Rank.LAST, "never-signalled", _NOBODY)
 
 
 def _waiter_of(visit: Visit) -> Visit | None:
@@ -216,6 +232,8 @@ def _only_needs_telling(job: Job, visit: Visit, waiter: Visit) -> bool:
         return False
     client = visit.via.party if visit.via and visit.via is not waiter else party
     at_exit = stage_of(job, waiter.party.pid) != "running"
+    if wait.outside == "network" and waiter.party in wait.related and waiter.wait.kind in ("join", "child"):
+        return True  # the peer is the very one that waits for it
     if wait.outside in ("network", "disk"):
         return client.never_ends and at_exit
     if at_exit:

@@ -139,7 +139,8 @@ class Job:
                 self._ends[descriptor.key].append((process, descriptor))
         for party in self.parties.values():
             self._threads[party.pid].append(party)
-            for key in party.thread.reaches or ():
+            # A running thread's variables cannot be read in every sample.
+            for key in {key for thread in party.history for key in thread.reaches or ()}:
                 self._reachers[_scoped(party.pid, key)].append(party)
             for hold in party.thread.holds:
                 self._holders[_scoped(party.pid, hold.key)].append((party, hold))

@@ -59,11 +59,11 @@ def _role(main: Party) -> str:
     started = main.frame_in("multiprocessing.process", "_bootstrap")
     inner = main.frames[:-1] if started else [frame for frame in main.frames if frame.name == "main"]
     for frame in reversed(inner):
-        if frame.module in _HELPERS:
+        if frame.module in _HELPERS and not (main.process.forked and frame.module == "multiprocessing.forkserver"):
             return _HELPERS[frame.module]
         if started and frame.origin != "stdlib" and not main.frame_in("multiprocessing.util", "_exit_function"):
             return f"worker {frame.function}"
-    return "worker" if started else ""
+    return "worker" if started or (main.process.forked and inner) else ""
 
 
 def party_name(job: Job, party: Party) -> str:

@@ -126,7 +126,7 @@ def _outside(job: Job, party: Party, near: Descriptor, reading: bool) -> Outside
     ends = far_ends(job, near, reading)
     inside = bool(ends) and all(process.member for process, _ in ends)
     if near.kind == "terminal":
-        return "" if inside and _is_master(near) else "terminal"
+        return "" if inside and (_is_master(near) or not reading) else "terminal"
     if near.kind == "socket" and near.fd not in _STREAMS:
         socket = job.latest.sockets.get(near.key)
         detached = any(job.is_orphan(p) and p.session != party.process.session for p, _ in ends) and not job.is_orphan(

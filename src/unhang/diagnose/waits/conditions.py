@@ -151,6 +151,8 @@ def acknowledgement(job: Job, party: Party, frame: Frame) -> Wait:
     """`notify` waits for each sleeper to say that it woke, which a killed one never does."""
     wait = open_wait(job, party, "completion", "waits for a sleeper to acknowledge its wake-up", [])
     fault = absent.died(job, "peer-died", "but {} died in its sleep", absent.dead_workers(job, party), "that process")
+    if party.frame_in("multiprocessing.synchronize", "wait"):
+        fault = Fault("lock-cycle", "but it is that sleeper itself, interrupted by a signal handler", [party])
     stopped = any(process.state == "T" for process in job.mappers_of(wait.keys[0])) if wait.keys else False
     return replace(wait, fault=None if stopped or not party.activity.still else fault)
 

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
-from unhang.diagnose import names
+from unhang.diagnose import libraries, names
 from unhang.diagnose.job import Job, Party
 from unhang.diagnose.wait import Fault, Wait
 from unhang.diagnose.waits import channels, children, pools
@@ -70,6 +70,18 @@ def task_name(task: Task) -> str:
     return f"task {names.quoted(task.name)} ({task.frames[-1].function})"
 
 
+def _pool_is_spent(job: Job, party: Party, graph: TaskGraph, leaves: list[Task]) -> Fault | None:
+    """Some task waits for a place in a library's pool, and no task waits for anything that could free one."""
+    waiting = [task for task in graph.tasks if libraries.find(libraries.POOLS, task.frames)]
+    tops = [task.frames[0] for task in leaves if task not in waiting]
+    if not waiting or any(top.origin == "stdlib" and top.module not in _INSIDE_THE_LOOP for top in tops):
+        return None
+    # Threads that have called back into the loop keep their places meanwhile.
+    callers = [each for each in job.threads_of(party.pid) if each.frame_in("concurrent.futures._base", "result")]
+    problem = "whose tasks wait for a place in a pool that nobody gives back"
+    return Fault("pool-exhausted", problem, callers or [party], tasks=() if callers else waiting)
+
+
 def event_loop(job: Job, party: Party, frame: Frame) -> Wait | None:
     if not party.call or party.call.kind != "poll":
         return None
@@ -92,6 +104,8 @@ def event_loop(job: Job, party: Party, frame: Frame) -> Wait | None:
         )
     leaves = [task for task in graph.chain() if not graph.awaited(task)]
     tops = {(task.frames[0].module, task.frames[0].name) for task in leaves}
+    if spent := _pool_is_spent(job, party, graph, leaves):
+        return replace(wait, kind="slot", text="runs an event loop", fault=spent)
     if party.frame_in("asyncio.runners", "_cancel_all_tasks"):
         fault = Fault("never-signalled", "whose tasks do not end although they were cancelled", [party], tasks=leaves)
         return replace(

@@ -338,6 +338,8 @@ class RemoteHeap:
     @_reader(_NO_FRAMES)
     def coroutine(self, address: int) -> Sequence[RawFrame]:
         layout, memory = self.layout, self.memory
+        if self.types(address)[:1] == ("coroutine_wrapper",):  # what an `__await__` method returns
+            return self.coroutine(memory.word(address + 16))
         if not set(self.types(address)).intersection(_SUSPENDABLE):
             return ()
         start = address + layout.coroutine_frame
