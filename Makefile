@@ -10,7 +10,7 @@ demo: $(READY)
 		echo "exit status $$?"
 
 test: $(READY)
-	$(BIN)/python -m pytest -n 5 $(TESTS)
+	$(BIN)/python -m pytest -n 8 $(TESTS)
 
 lint: $(READY)
 	$(BIN)/ruff check .

@@ -199,9 +199,8 @@ def test_nonsense_in_the_probes_records_is_passed_over(jobs):
 import os, pickle
 with open(os.environ["UNHANG_PROBE"] + "/records", "ab") as records:
     records.write(pickle.dumps(os.system) + b'\n__import__("os")\n{"pid": "x"}\n' + b"[" * 99999 + b"\n\xff\n")
-    records.write(b(
-'{"pid":%d,"event":"died","tid":1,"raised_at":[["/dev/zero",1,"f"],["a\\u0000",-4,""]]}\n'
-) % os.getpid())
+    places = b'[["/dev/zero",1,"f"],["a\\u0000",-4,""]]'
+    records.write(b'{"pid":%d,"event":"died","tid":1,"raised_at":%s}\n' % (os.getpid(), places))
 """
     job = jobs.run(nonsense + FAILS_AND_HANGS)
     assert job.status() == 3

@@ -42,7 +42,7 @@ POOLS: Functions = {
     "urllib3.connectionpool": frozenset({"_get_conn"}),
     "sqlalchemy.pool.impl": frozenset({"_do_get"}),
     "psycopg_pool.pool": frozenset({"getconn"}),
-    "aiohttp.connector": frozenset({"_wait_for_available_connection"}),
+    "aiohttp.connector": frozenset({"_wait_for_available_connection", "connect"}),
     "anyio._backends._asyncio": frozenset({"acquire_on_behalf_of"}),
     "asyncpg.pool": frozenset({"_acquire_impl"}),
     "httpcore._async.connection_pool": frozenset({"wait_for_connection"}),

@@ -72,7 +72,8 @@ def task_name(task: Task) -> str:
 
 def _pool_is_spent(job: Job, party: Party, graph: TaskGraph, leaves: list[Task]) -> Fault | None:
     """Some task waits for a place in a library's pool, and no task waits for anything that could free one."""
-    waiting = [task for task in graph.tasks if libraries.find(libraries.POOLS, task.frames)]
+    innermost = ((task, [frame for frame in task.frames if frame.origin != "stdlib"][:1]) for task in graph.tasks)
+    waiting = [task for task, frames in innermost if libraries.find(libraries.POOLS, tuple(frames))]
     tops = [task.frames[0] for task in leaves if task not in waiting]
     if not waiting or any(top.origin == "stdlib" and top.module not in _INSIDE_THE_LOOP for top in tops):
         return None
