@@ -141,9 +141,10 @@ def test_a_stuck_watcher_does_not_hold_up_the_end(jobs):
 
 def test_the_job_outlives_a_killed_parent(jobs):
     job = jobs.run(WAITS_FOR_US + "open('done', 'w')")
-    watcher = job.watcher()
+    watcher, folder = job.watcher(), job.top().environ()["UNHANG_PROBE"]
     job.process.kill()
     wait_until(lambda: is_gone(watcher.pid))
+    assert not os.path.exists(folder)
     job.process.stdin.close()
     wait_until((jobs.folder / "done").exists)
 

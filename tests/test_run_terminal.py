@@ -60,6 +60,15 @@ def terminal(jobs):
     os.close(opened.master)
 
 
+def test_why_for_shows_a_progress_bar(terminal):
+    job = terminal.jobs.bare(DEADLOCK)
+    terminal.jobs.why(job.pid)
+    terminal.type(f"TERM=xterm {UNHANG[0]} why {job.pid} --for 2s\n")
+    terminal.expect("watching")
+    terminal.expect("lock-cycle")
+    terminal.expect("<1>")
+
+
 def test_ctrl_c_arrives_once(terminal):
     terminal.run("""
         import signal

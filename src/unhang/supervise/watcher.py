@@ -16,6 +16,7 @@ from unhang.observe.observer import Scope
 from unhang.observe.records import Records
 from unhang.supervise import counter, leftovers, signals
 from unhang.supervise.lookout import Lookout
+from unhang.supervise.parent.launch import remove_folder
 from unhang.supervise.reporter import Reporter
 from unhang.supervise.rescue import Rescue
 from unhang.supervise.settings import Settings
@@ -30,8 +31,9 @@ class Watcher:
         self.settings = Settings(**given["settings"])
         self.parent: int = given["parent"]
         self.output: list[str] = given["output"]
+        self.folder: str = given["folder"]
         self.job_was_over: bool = given["over"]
-        records = Records(given["folder"], owner=True) if given["folder"] else None
+        records = Records(self.folder, owner=True) if self.folder else None
         self.observer = make_observer(Scope(given["job"], adopter=self.parent), records, self.settings.observer)
         asker = signals.Asker(self.observer, records)
         self.observer.ask = asker.describe
@@ -40,7 +42,7 @@ class Watcher:
         self.watch = Watch(
             self.observer, records, self.rescue, self.settings, given["began"], self._pause, self._is_suspended
         )
-        self.listener = counter.open_counter(given["folder"]) if given["folder"] else None
+        self.listener = counter.open_counter(self.folder) if self.folder else None
         self._wakeups, self._wake = os.pipe()
         self._spoke = time.monotonic()
         self._cancelling = threading.Lock()
@@ -70,7 +72,9 @@ class Watcher:
                 with self._cancelling:
                     self._cancelled()
             os.write(self._wake, b".")
-        os._exit(0)  # the parent was killed, and nobody could give the job's status
+        # The parent was killed, so nobody could give the job's status or clean up.
+        remove_folder(self.folder)
+        os._exit(0)
 
     def _cancelled(self) -> None:
         stalled, self.watch.cancelled = self.watch.stalled, True
