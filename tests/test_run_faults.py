@@ -116,6 +116,16 @@ def test_an_error_in_diagnosis_leaves_the_job_alone(jobs):
     assert "Traceback" not in job.output
 
 
+def test_after_an_error_in_the_parent_the_job_can_still_be_cancelled(jobs):
+    jobs.write("import signal, sys\nsignal.signal(15, lambda *_: sys.exit(4))\n" + WAITS_FOR_US)
+    broken = "import unhang.cli, unhang.supervise.parent.loop as loop; loop.WatcherLink = None; unhang.cli.main()"
+    job = jobs.start(sys.executable, "-c", broken, "run", "--", sys.executable, "main.py")
+    job.expect("up\n")
+    job.expect("stopped watching after an error of its own")
+    job.process.terminate()
+    assert job.status() == 4
+
+
 def test_timeout_holds_without_a_working_watcher(jobs):
     jobs.write(BREAKS_DIAGNOSIS, "site/sitecustomize.py")
     job = jobs.run(WAITS_FOR_US, "--timeout", "2", "--grace", "0", env={"PYTHONPATH": str(jobs.folder / "site")})

@@ -9,6 +9,29 @@ _SOURCE = os.path.dirname(os.path.dirname(os.path.dirname(os.path.dirname(os.pat
 _BOOT = "import sys; sys.path[0] = sys.argv[1]; from unhang.supervise.watcher import main; main(sys.argv[2])"
 
 
+def _start(command: list[str], environment: dict[str, str], orders: int, news: int) -> int:
+    """Start it in a session of its own, where the terminal's signals and those for the job's group pass it by.
+
+    Not with posix_spawn, whose `setsid` is missing from some builds of Python, conda-forge's among them.
+    """
+    mask = signal.pthread_sigmask(signal.SIG_BLOCK, signal.valid_signals())
+    try:
+        pid = os.fork()
+        if pid == 0:
+            try:
+                os.setsid()
+                signal.set_wakeup_fd(-1)
+                signal.pthread_sigmask(signal.SIG_SETMASK, ())
+                os.dup2(orders, 0)
+                os.dup2(news, 1)
+                os.execve(command[0], command, environment)
+            finally:
+                os._exit(1)
+        return pid
+    finally:
+        signal.pthread_sigmask(signal.SIG_SETMASK, mask)
+
+
 class WatcherLink:
     """Orders go down the watcher's standard input, and ledger lines come up its standard output."""
 
@@ -20,20 +43,13 @@ class WatcherLink:
         os.set_blocking(self._orders, False)
         os.set_blocking(self.news, False)
         self._unread = b""
-        actions = [
-            (os.POSIX_SPAWN_DUP2, orders, 0),
-            (os.POSIX_SPAWN_DUP2, news, 1),
-        ]
         environment = {
             name: value for name, value in os.environ.items() if name not in ("UNHANG_PROBE", "PYTHONINSPECT")
         }
         environment["UNHANG_HELPER"] = "1"
         command = [sys.executable, "-W", "ignore", "-c", _BOOT, _SOURCE, json.dumps(briefing)]
         try:
-            # In a session of its own, the terminal's signals and those for the job's group pass it by.
-            self.pid = os.posix_spawn(
-                sys.executable, command, environment, file_actions=actions, setsid=True, setsigmask=()
-            )
+            self.pid = _start(command, environment, orders, news)
         except OSError:
             self.close()
             raise
@@ -58,6 +74,7 @@ class WatcherLink:
     def kill(self) -> None:
         """End it and any py-spy of its own. It has not been waited for, so the id is still its own."""
         try:
+            os.kill(self.pid, signal.SIGKILL)
             os.killpg(self.pid, signal.SIGKILL)
         except OSError:
             pass

@@ -69,13 +69,20 @@ class Parent:
             while not self._over:
                 self._step()
         except Exception as error:
-            say(f"stopped watching after an error of its own: {error!r}")
-            if self.status is None:
-                self.status = os.waitstatus_to_exitcode(os.waitpid(self.job, 0)[1])
+            self._only_wait(error)
         finally:
             self._drop_watcher()
             launch.remove_folder(self.folder)
         return final_status(self.status, self.ledger, self.settings)
+
+    def _only_wait(self, error: Exception) -> None:
+        """The least that a parent owes: the job can still be cancelled, and its status is kept."""
+        for number in _FAREWELLS:
+            signal.signal(number, lambda number, _: self._signal_job(number))
+        signal.pthread_sigmask(signal.SIG_UNBLOCK, _FAREWELLS)
+        say(f"stopped watching after an error of its own: {error!r}")
+        if self.status is None:
+            self.status = os.waitstatus_to_exitcode(os.waitpid(self.job, 0)[1])
 
     def _prepare(self) -> None:
         self._output = [key for fd in (1, 2) if (key := _pipe_key(fd))]
