@@ -119,8 +119,9 @@ class Job:
             activity = Activity(activity.wakes, activity.cpu_share)
         resting = [each for each in threads if each.call and not each.call.for_gil]
         resting = [each for each in resting if each.call and not each.call.inferred] or resting
+        legible = [each for each in threads if each.frames] or threads
         # A poller may be caught awake, which says nothing of what it waits for.
-        return Party(process, (threads if activity.busy else resting or threads)[-1], threads, activity)
+        return Party(process, (legible if activity.busy else resting or legible)[-1], threads, activity)
 
     def _bytes_sent(self, process: Process, threads: Sequence[Thread]) -> int:
         if threads[0].cpu_ns == threads[-1].cpu_ns:

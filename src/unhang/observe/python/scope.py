@@ -102,7 +102,9 @@ class Scope:
         if self.site.loop == "counted":
             values: list[object] = [(each.number, each.text, each.address) for each in counters]
         else:
-            values = [(each.number, each.length) for each in counters if not each.is_a("dict")]
+            # Only whole numbers and lengths: a float that changes need not be getting anywhere.
+            measures = ((each.number, each.length) for each in counters if not each.is_a("dict"))
+            values = [measure for measure in measures if measure != (None, None)]
         return zlib.crc32(repr(values).encode(), _SALT) if values else 0
 
     def _is_inert(self) -> bool:
