@@ -20,7 +20,9 @@ from harness import (
     wait_until,
 )
 
-from unhang.observe import procfs
+from unhang.diagnose import diagnose
+from unhang.observe import make_observer, procfs
+from unhang.observe.observer import Scope, snapshot_of
 from unhang.observe.python import pyspy
 
 pytestmark = linux_only
@@ -228,6 +230,30 @@ def test_a_wait_that_could_still_end_is_never_hung(jobs, source):
     report = jobs.why(job.pid)
     assert report["verdict"] == "stalled"
     assert any(note.startswith("not proven") for note in report["findings"][0]["notes"])
+
+
+def test_a_job_that_moves_on_in_the_middle_of_a_sample_is_not_hung(jobs, monkeypatch):
+    job = jobs.bare("""
+        import os, sys, threading
+        lock = threading.Lock()
+        lock.acquire()
+        class Slow:
+            def __del__(self, lock=lock, write=os.write):
+                write(1, b"teardown")
+                lock.acquire()
+        slow = Slow()
+        sys.stdin.read()
+        """)
+    jobs.why(job.pid)
+    observer = make_observer(Scope(job.pid))
+    samples = [observer.sample(), observer.sample()]
+    outlines = observer.glance()
+    job.process.stdin.close()
+    job.expect("teardown")
+    jobs.why(job.pid, hung)
+    late = make_observer(Scope(job.pid))
+    monkeypatch.setattr(late, "glance", lambda: outlines)  # as if all the rest of the sample had been slow
+    assert diagnose(snapshot_of(job.pid, [*samples, late.sample()])).report.verdict == "working"
 
 
 def test_a_heartbeat_that_touches_only_files_does_not_spoil_a_proof(jobs):

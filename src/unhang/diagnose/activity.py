@@ -31,10 +31,11 @@ class Activity:
     advanced: bool = False  # a counter, a queue's level or its place in straight code moved
     spins: bool = False
     new: bool = False
+    awake: bool = False  # seen ready to run, even if it has yet to get a core
 
     @property
     def still(self) -> bool:
-        return not (self.wakes or self.cpu_share or self.new)
+        return not (self.wakes or self.cpu_share or self.new or self.awake)
 
     @property
     def works(self) -> bool:
@@ -64,6 +65,7 @@ def measure(history: Sequence[tuple[float, Thread]], new: bool, bytes_sent: int)
         and (starved or all(_is_busy(*pair) for pair in itertools.pairwise(history)))
         and _stays_in_place(threads),
         new=new,
+        awake=any(thread.state == "R" for thread in threads),
     )
 
 

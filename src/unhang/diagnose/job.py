@@ -117,7 +117,7 @@ class Job:
         activity = measure(history, len(history) < len(self.snapshot.samples), self._bytes_sent(process, threads))
         if any(libraries.find(libraries.RESTLESS_HELPERS, each.frames) for each in threads):
             activity = Activity(activity.wakes, activity.cpu_share)
-        resting = [each for each in threads if each.call and not each.call.for_gil]
+        resting = [each for each in threads if each.call and not each.call.for_gil and each.state != "R"]
         resting = [each for each in resting if each.call and not each.call.inferred] or resting
         legible = [each for each in threads if each.frames] or threads
         # A poller may be caught awake, which says nothing of what it waits for.

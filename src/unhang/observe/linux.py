@@ -56,14 +56,14 @@ class LinuxObserver(Observer):
         if not self._described.keys() >= pids:
             self._unseen, self._described, self._tids = set(), {}, {}
         self._described = {each.pid: (each, self._describe_if_changed(each, pids)) for each in outlines.processes}
-        members = [self._without_our_doing(process) for _, process in self._described.values()]
+        members = [process for _, process in self._described.values()]
         known = sockets({each.key for member in members for each in member.descriptors or () if each.kind == "socket"})
         outsiders = list(family.sharers(_awaited_keys(members, known), {*pids, os.getpid()}))
         if self._adopt(outsiders, members):
             return self.sample()
         return Sample(
-            time=outlines.time,
-            processes=(*members, *outsiders),
+            time=time.monotonic(),
+            processes=(*(self._without_our_doing(self._recounted(each)) for each in members), *outsiders),
             sockets=known,
             oom_kills=procfs.oom_kills(self.scope.root),
             unseen=tuple(sorted(self._unseen)),
@@ -93,6 +93,18 @@ class LinuxObserver(Observer):
         complete = described.python is None or any(thread.frames for thread in described.threads)
         running = any(thread.state == "R" for thread in outline.threads)
         return described if before == outline and complete and not running else self._describe(outline, pids)
+
+    def _recounted(self, process: Process) -> Process:
+        """Read the counters again. A sample takes time, and only a thread that did not run in it is as described."""
+
+        def recount(thread: Thread) -> Thread:
+            now = self.pulse(process.pid, thread.tid)
+            if now is None or now.state in "ZX":
+                return structs.replace(thread, state="R")  # it had to run to end
+            state = "R" if "R" in (now.state, thread.state) else thread.state
+            return structs.replace(thread, state=state, **{name: getattr(now, name) for name in _COUNTERS})
+
+        return structs.replace(process, threads=tuple(map(recount, process.threads)))
 
     def _without_our_doing(self, process: Process) -> Process:
         threads = (
