@@ -15,6 +15,7 @@ from unhang.supervise.rescue import Rescue
 from unhang.supervise.settings import Settings
 
 _TICK = 0.25
+_SECOND_LOOK = 0.15
 _AFTER_A_STEP = 0.3
 _LEAST_TIME_TO_FINISH = 8.0
 _STALLED_AFTER = 1.0
@@ -82,6 +83,14 @@ class Watch:
         quiet_for = lookout.quiet_for
         self._note(diagnosis if quiet_for >= _STALLED_AFTER else None)
         decision = policy.decide(diagnosis, quiet_for, settings, self.cancelled)
+        if decision == "act" or (decision == "report" and not self.reporter.has_told(diagnosis.report)):
+            # Look twice: a sample of a job that is just ending shows only a part of it.
+            self.pause(_SECOND_LOOK)
+            diagnosis = lookout.look()
+            if diagnosis.job.top is None:
+                return True
+            quiet_for = lookout.quiet_for
+            decision = policy.decide(diagnosis, quiet_for, settings, self.cancelled)
         forced, self.forced = self.forced and diagnosis.outlook is not None, False
         if forced or self.rescue.follows_up(diagnosis, quiet_for, settings.grace):
             return self._act(diagnosis, "asked to release the job" if forced else "the job is still stuck")
