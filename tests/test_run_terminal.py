@@ -104,13 +104,16 @@ def test_ctrl_z_and_fg_and_time_stopped_is_no_hang(terminal):
 
 
 def test_a_job_that_ignores_ctrl_z_keeps_the_terminal(terminal):
-    terminal.run(
-        "import signal\nsignal.signal(signal.SIGTSTP, lambda *_: print('NO' + 'PE'))\n"
-        "print('GOT', input('NAME?').upper())"
-    )
-    terminal.expect("NAME?")
+    terminal.run("""
+        import signal
+        signal.pthread_sigmask(signal.SIG_BLOCK, {signal.SIGTSTP})
+        print("READY")
+        signal.sigwait({signal.SIGTSTP})
+        print("GOT", input("NAME?").upper())
+        """)
+    terminal.expect("READY")
     terminal.type("\x1a")
-    terminal.expect("NOPE")
+    terminal.expect("NAME?")
     terminal.type("ada\n")
     terminal.expect("GOT ADA")
     terminal.expect("<0>")
