@@ -32,9 +32,8 @@ class Ledger:
 def final_status(own: int | None, ledger: Ledger, settings: Settings) -> int:
     """Return a status, or minus the signal to die of. `own` is None if the job's could not be learned."""
     facts = ledger.facts
-    # Finalization aborts if a thread that we left behind holds a stream's lock.
-    our_doing = own is None or -own in ledger.signals or (own == -_SIGABRT and ledger.interfered)
-    if own is None or our_doing:
+    # SIGABRT is our doing too: finalization aborts if a thread that we left behind holds a stream's lock.
+    if own is None or -own in ledger.signals or (own == -_SIGABRT and ledger.interfered):
         return ledger.intended or CUT_SHORT
     if "ended" in facts:
         return own if own and own == ledger.intended else CUT_SHORT
