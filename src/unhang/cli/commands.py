@@ -11,12 +11,16 @@ from unhang import __version__
 from unhang.errors import UsageError
 
 ERROR = 2
+_SAVE = "also save the report, as .json, .md, .html or .txt"
 _EXAMPLES = """\
 examples:
   unhang run -- python train.py     explain and end the job if it hangs
   unhang why 4101                   explain a job that is stuck now
   unhang why                        find my stuck jobs
   unhang release 4101 --dry-run     show how a stuck job would be ended
+  unhang show ci.log                explain the stack dumps in a log
+  unhang show reports/              merge the reports of a cluster job's nodes
+  unhang explain pipe-held-open     describe one cause, with an example and its fixes
 """
 
 
@@ -41,7 +45,8 @@ def _parser() -> _Parser:
     why.add_argument("--for", dest="duration", metavar="D", help="watch for this long, such as 30s")
     why.add_argument("--native", action="store_true", help="also read native frames, which pauses each process briefly")
     why.add_argument("--json", action="store_true", help="print the report as JSON")
-    why.add_argument("--report", metavar="PATH", help="also save the report, as .json or .txt")
+    why.add_argument("--report", metavar="PATH", help=_SAVE)
+    why.add_argument("--slurm", metavar="JOB", help="inspect this Slurm job on all of its nodes")
 
     release = commands.add_parser("release", help="end a job that is stuck already, by the same steps as run")
     release.add_argument("pid", metavar="PID", help="the job's top process")
@@ -49,6 +54,15 @@ def _parser() -> _Parser:
         "--also", action="append", default=[], metavar="PID", help="a process outside its tree that may be signalled"
     )
     release.add_argument("--dry-run", action="store_true", help="say what would be done, and do nothing")
+
+    show = commands.add_parser("show", help="show a saved report, merge many ranks, or explain a pasted stack dump")
+    show.add_argument("paths", nargs="+", metavar="FILE_OR_FOLDER", help="reports or logs; - reads standard input")
+    show.add_argument("--again", action="store_true", help="diagnose a saved report's snapshot with today's rules")
+    show.add_argument("--json", action="store_true", help="print the report as JSON")
+    show.add_argument("--report", metavar="PATH", help=_SAVE)
+
+    explain = commands.add_parser("explain", help="describe one cause, with an example and its fixes")
+    explain.add_argument("cause", nargs="?", metavar="CAUSE", help="as in a report's first line; without it, list them")
 
     commands.add_parser("doctor", help="say what can be seen on this machine, and how to see more")
     return parser
@@ -58,6 +72,20 @@ def dispatch(arguments: list[str]) -> int:
     parser = _parser()
     try:
         options = parser.parse_args(arguments)
+        if options.command == "show":
+            from unhang.cli.show import show
+
+            return show(options.paths, options.again, options.json, options.report)
+        if options.command == "explain":
+            from unhang.cli.explain import explain
+
+            return explain(options.cause)
+        if options.command == "why" and options.slurm is not None:
+            from unhang.cli.slurm import why_slurm
+
+            if options.pid is not None:
+                parser.error("a pid and --slurm each name a job, so give only one")
+            return why_slurm(options.slurm, options.duration, options.native, options.json, options.report)
         if options.command == "why":
             from unhang.cli.why import why
 

@@ -24,7 +24,7 @@ options:
   --grace D           how long an idle job may sit at exit before it is released (default 60s)
   --stall D           also end a job that makes no progress for this long while running
   --timeout D         end the job after this long, whatever it is doing
-  --report PATH       save the report here, as .json or .txt
+  --report PATH       save the report here, as .json, .md, .html or .txt
   --on-hang COMMAND   run this shell command with the report's path as its last argument
   --report-only       explain, but never touch the job
   --strict            exit with 124 instead of 0 after any release or leftover process

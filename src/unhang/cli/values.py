@@ -5,7 +5,7 @@ import os
 from unhang.errors import UsageError
 
 _UNITS = {"ms": 0.001, "s": 1.0, "m": 60.0, "h": 3600.0, "d": 86400.0}
-_SUFFIXES = (".json", ".txt")
+_SUFFIXES = (".json", ".md", ".html", ".txt")
 
 
 def duration(text: str, origin: str) -> float:
@@ -26,7 +26,7 @@ def report_path(text: str, origin: str) -> str:
     if os.path.isdir(path):
         raise UsageError(f"{problem} is a folder", "name a file in it, such as report.json")
     if not path.lower().endswith(_SUFFIXES):
-        raise UsageError(f"{problem} has no known suffix", f"end it in {' or '.join(_SUFFIXES)}")
+        raise UsageError(f"{problem} has no known suffix", f"end it in one of {', '.join(_SUFFIXES)}")
     if os.path.exists(path) and not os.path.isfile(path):
         raise UsageError(f"{problem} is not a regular file", "choose another path")
     trial = os.path.join(folder, f".unhang-{os.getpid()}")

@@ -13,17 +13,16 @@ from rich.console import Console
 from rich.progress import BarColumn, Progress, TimeRemainingColumn
 
 from unhang.cli import target
+from unhang.cli.output import STATUSES, save
+from unhang.cli.output import show as show
 from unhang.cli.values import duration, report_path
 from unhang.diagnose import Diagnosis, diagnose
 from unhang.errors import UsageError
-from unhang.model.report import Report, decode, encode
+from unhang.model.report import Report, decode
 from unhang.model.snapshot import Sample
 from unhang.observe.observer import Observer, snapshot_of
-from unhang.render import files
-from unhang.render.terminal import for_stream
 from unhang.supervise import counter
 
-STATUSES = {"working": 0, "hung": 1, "stalled": 1, "unknown": 2}
 _WINDOW = 1.5
 _LEAST_SAMPLES, _MOST_SAMPLES = 4, 12
 _ENOUGH_FOR_A_PROOF = 3
@@ -45,26 +44,13 @@ def why(pid: str | None, watch_for: str | None, native: bool, as_json: bool, sav
             report = decode(counter.ask(job.folder, "why"))
     show(report, as_json)
     if path:
-        _save(report, path)
+        save(report, path)
     return STATUSES[report.verdict]
 
 
 def _saw_system_calls(report: Report) -> bool:
     threads = (thread for process in report.snapshot.samples[-1].processes for thread in process.threads)
     return any(thread.call and not thread.call.inferred for thread in threads)
-
-
-def show(report: Report, as_json: bool = False) -> None:
-    sys.stdout.flush()
-    sys.stdout.buffer.write(encode(report) if as_json else for_stream(report, sys.stdout))
-    sys.stdout.flush()
-
-
-def _save(report: Report, path: str) -> None:
-    try:
-        files.save(report, path)
-    except OSError as error:
-        raise UsageError(f"cannot save the report to {path} ({error.strerror})", "choose another path") from None
 
 
 def watch(observers: Sequence[Observer], seconds: float | None = None) -> list[Diagnosis]:

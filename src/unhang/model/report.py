@@ -43,6 +43,8 @@ class Culprit(msgspec.Struct, frozen=True):
     functions: tuple[str, ...] = ()
     label: str = ""
     started_at: Location | None = None
+    host: str = ""
+    rank: int | None = None
 
 
 class Step(msgspec.Struct, frozen=True):
@@ -55,6 +57,8 @@ class Step(msgspec.Struct, frozen=True):
     at: Location | None = None
     alike: int = 0  # other threads in the same wait
     task: bool = False
+    host: str = ""
+    rank: int | None = None
 
 
 class Shutdown(msgspec.Struct, frozen=True):
@@ -66,6 +70,15 @@ class Shutdown(msgspec.Struct, frozen=True):
     exception: str = ""
     raised_at: Location | None = None
     status: int | None = None
+
+
+class KnownBug(msgspec.Struct, frozen=True):
+    """A public report of the same hang."""
+
+    id: str  # such as python/cpython#118981
+    url: str
+    text: str  # one sentence: which bug this is, and which versions do not have it
+    workaround: str
 
 
 class Finding(msgspec.Struct, frozen=True):
@@ -80,6 +93,7 @@ class Finding(msgspec.Struct, frozen=True):
     shutdown: Shutdown | None = None
     other_threads: int = 0
     other_processes: int = 0
+    known_bugs: tuple[KnownBug, ...] = ()
 
 
 class Action(msgspec.Struct, frozen=True):

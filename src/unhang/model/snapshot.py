@@ -174,6 +174,15 @@ class Interpreter(Record, frozen=True):
     status: int | None = None  # the one it means to end with
     left_in_fork: tuple[str, ...] = ()  # names of the parent's other threads
     tracked: tuple[str, ...] = ()  # what a resource tracker has yet to unlink
+    start_method: str = ""  # of multiprocessing, if one has been chosen
+    packages: dict[str, str] = {}  # versions of the distributions whose code is on its stacks
+
+
+class Heartbeat(Record, frozen=True):
+    """What a process has said through `unhang.heartbeat` and `unhang.patience`."""
+
+    silent_for: float | None = None  # seconds since its last beat; None if it has never beaten
+    patient_for: float = 0.0  # seconds that are left of a stretch that may be quiet
 
 
 class Process(Record, frozen=True):
@@ -195,6 +204,9 @@ class Process(Record, frozen=True):
     python: Interpreter | None = None
     deaths: tuple[Death, ...] = ()
     started_at: Location | None = None
+    host: str = ""
+    rank: int | None = None
+    heartbeat: Heartbeat | None = None
 
     @property
     def inner_pid(self) -> int | None:
@@ -219,6 +231,7 @@ class Snapshot(Record, frozen=True):
     host: str = ""
     platform: str = ""
     taken_at: str = ""
+    pasted: tuple[str, ...] = ()  # the kinds of stack dump that it was read from, if not from a live job
 
 
 def object_key(address: int) -> str:

@@ -2,29 +2,17 @@
 
 from __future__ import annotations
 
-import os
-import re
 from collections.abc import Iterator
 
 from unhang.model.report import Finding, Report, Shutdown
 from unhang.model.snapshot import Location
+from unhang.render.words import STAGES, bystanders, short_path
+from unhang.render.words import printable as printable
 
 Line = list[tuple[str, str]]  # pieces of text, each with its style
 
 _VERDICT_STYLES = {"hung": "bold red", "stalled": "bold yellow", "working": "bold green", "unknown": "bold"}
-_STAGES = {
-    "threads": "waits for its threads",
-    "atexit": "runs its exit handlers",
-    "teardown": "tears its modules down",
-}
-_CONTROLS = re.compile(r"[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069]")
-_PACKAGE_PATH = re.compile(r".*/(?:(?:site|dist)-packages|lib(?:64)?/python3\.\d+t?)/")
 _LONGEST_SOURCE = 100
-
-
-def printable(text: str) -> str:
-    """The job's text must not move the cursor or start a line of its own."""
-    return _CONTROLS.sub(lambda control: ascii(control[0])[1:-1], text)
 
 
 def lines(report: Report) -> Iterator[Line]:
@@ -79,9 +67,13 @@ def _finding(finding: Finding, report: Report, first: bool) -> Iterator[Line]:
         yield from _source(culprit.started_at, "  ")
     for text in finding.notes:
         yield _tagged("note", text)
-    if first and (others := _bystanders(finding)):
+    if first and (others := bystanders(finding)):
         yield _tagged("note", f"not on the chain: {others}")
+    for bug in finding.known_bugs:
+        yield _tagged("known", f"{bug.text} ({bug.url})", "bold magenta")
+        yield _tagged("workaround", bug.workaround, "bold green")
     yield _tagged("help", finding.fix, "bold green")
+    yield _tagged("more", f"unhang explain {finding.cause}")
 
 
 def _shutdown(shutdown: Shutdown) -> Iterator[Line]:
@@ -89,22 +81,12 @@ def _shutdown(shutdown: Shutdown) -> Iterator[Line]:
     ended = f"failed with {shutdown.exception}" if shutdown.exception else f"ended its main code{status}"
     yield [(f"  {shutdown.who}", "bold"), (f" {ended}", "red" if shutdown.exception else "")]
     yield from _source(shutdown.raised_at, "  ")
-    yield [("  shutdown stage: ", "bold"), (f"it now {_STAGES.get(shutdown.stage, 'runs')}", "")]
+    yield [("  shutdown stage: ", "bold"), (f"it now {STAGES.get(shutdown.stage, 'runs')}", "")]
     yield []
 
 
 def _source(at: Location | None, indent: str) -> Iterator[Line]:
     if at:
         source = at.source if len(at.source) <= _LONGEST_SOURCE else at.source[: _LONGEST_SOURCE - 3] + "..."
-        where = f"{_short_path(at.file)}:{at.line}" + ("" if at.function in ("", "<module>") else f" in {at.function}")
+        where = f"{short_path(at.file)}:{at.line}" + ("" if at.function in ("", "<module>") else f" in {at.function}")
         yield [(f"{indent}  --> ", "blue"), (where, "cyan"), (f"   {source}" if source else "", "")]
-
-
-def _short_path(file: str) -> str:
-    packaged = _PACKAGE_PATH.match(file)
-    return file[packaged.end() :] if packaged else os.path.basename(file)
-
-
-def _bystanders(finding: Finding) -> str:
-    counts = ((finding.other_threads, "thread", "threads"), (finding.other_processes, "process", "processes"))
-    return " and ".join(f"{number} other {one if number == 1 else many}" for number, one, many in counts if number)
