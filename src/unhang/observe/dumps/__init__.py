@@ -1,0 +1,1 @@
+"""Text with stack dumps in it -> Snapshot."""
