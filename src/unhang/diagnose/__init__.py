@@ -11,6 +11,7 @@ from unhang.diagnose.chain import Chain, Link, Visit
 from unhang.diagnose.findings import finding
 from unhang.diagnose.graph import Graph
 from unhang.diagnose.job import Job, Party
+from unhang.diagnose.known_bugs import with_known_bugs
 from unhang.diagnose.outlook import Outlook, outlook
 from unhang.diagnose.stage import stage_of
 from unhang.model.report import Finding, Phase, Report, Verdict
@@ -43,9 +44,8 @@ def diagnose(snapshot: Snapshot) -> Diagnosis:
         top = job.processes.get(snapshot.root)
         unprobed = bool(findings) and top is not None and top.python is not None and not top.python.probed
         unseen = (*job.latest.unseen, *([_NO_PROBE] if unprobed else []))
-        return Report(
-            verdict=verdict, phase=phase, summary=summary, findings=tuple(findings), unseen=unseen, snapshot=snapshot
-        )
+        matched = tuple(with_known_bugs(each, snapshot) for each in findings)
+        return Report(verdict=verdict, phase=phase, summary=summary, findings=matched, unseen=unseen, snapshot=snapshot)
 
     if job.top is None:
         return Diagnosis(report("unknown", f"process {snapshot.root} has ended"), job)

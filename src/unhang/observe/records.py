@@ -12,12 +12,14 @@ from msgspec.structs import replace
 
 from unhang.model.snapshot import Death, Interpreter, Process, Stage, object_key
 from unhang.observe.masking import mask_text
+from unhang.observe.python import packages
 from unhang.observe.python.describe import own_location
 
 FOLDER_VARIABLE = "UNHANG_PROBE"
 _ROTATE_AT = 1 << 20
 _MOST_DEATHS = 16
 _MOST_ENDED = 256
+_MOST_STARTERS = 64
 
 Places = list[tuple[str, int, str]]
 
@@ -47,6 +49,7 @@ class Probed:
     left_in_fork: tuple[str, ...] = ()
     exit: _Event | None = None
     deaths: list[_Event] = field(default_factory=list)
+    starters: set[str] = field(default_factory=set)  # the files whose code has started its children
 
 
 class Records:
@@ -92,6 +95,8 @@ class Records:
             probed.listening = event.listening
         elif event.event == "spawned":
             self._origins[event.child] = event.origin
+            if len(probed.starters) < _MOST_STARTERS:
+                probed.starters.update(file for file, _, _ in event.origin)
         elif event.event == "died":
             probed.deaths = [*probed.deaths, event][-_MOST_DEATHS:]
 
@@ -117,6 +122,7 @@ class Records:
             raised_at=own_location(pid, ending.raised_at),
             status=ending.status,
             left_in_fork=probed.left_in_fork,
+            packages=packages.versions(pid, probed.starters),
         )
         return replace(process, python=python, deaths=tuple(self._death(pid, event) for event in probed.deaths))
 

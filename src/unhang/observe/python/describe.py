@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import functools
-from collections.abc import Container, Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 
 from msgspec.structs import replace
@@ -11,7 +11,7 @@ from msgspec.structs import replace
 from unhang.model.snapshot import Death, Frame, Hold, Interpreter, Location, Process, Thread
 from unhang.observe import procfs
 from unhang.observe.masking import encodable, mask_source, mask_text
-from unhang.observe.python import locks, source
+from unhang.observe.python import locks, setting, source
 from unhang.observe.python.heap import RawFrame, RawStack, Reading, Ref
 from unhang.observe.python.inferred import infer
 from unhang.observe.python.references import References
@@ -39,7 +39,7 @@ class Describer:
     reading: Reading
     stacks: Mapping[int, RawStack]  # by tid
     maps: list[procfs.Mapping]
-    family: Container[int]
+    family: Collection[int]
     started: float
     _sources: dict[str, source.Source | None] = field(default_factory=dict)
     _owned: list[tuple[int, str]] = field(default_factory=list)
@@ -178,9 +178,13 @@ class Describer:
         children = reading.module("multiprocessing.process")["_children"].items
         ours = [child for child in children if child["_parent_pid"].number == self.process.pid]
         joined = (child["_popen.pid"].number for child in ours if not child["_config.daemon"].number)
+        pid = self.process.pid
+        in_use = setting.packages_in_use(pid, reading, self.stacks.values(), self.family)
         return replace(
             known,
-            version=reading.version or known.version,
+            version=setting.version(pid, self.maps, reading.version, known.version),
+            start_method=setting.start_method(reading, ours),
+            packages=known.packages | in_use,
             finalizing=reading.finalizing,
             handlers=reading.handlers,
             shutting_down=None
