@@ -105,6 +105,16 @@ class Action(msgspec.Struct, frozen=True):
     seconds: float = 0.0  # since the job began
 
 
+class Node(msgspec.Struct, frozen=True):
+    """One of the reports that a merged report was made from."""
+
+    file: str
+    host: str
+    ranks: tuple[int, ...]
+    verdict: Verdict
+    taken_at: str = ""
+
+
 class Report(msgspec.Struct, frozen=True, kw_only=True):
     format: int = FORMAT
     verdict: Verdict
@@ -113,6 +123,7 @@ class Report(msgspec.Struct, frozen=True, kw_only=True):
     findings: tuple[Finding, ...] = ()
     actions: tuple[Action, ...] = ()
     unseen: tuple[str, ...] = ()
+    nodes: tuple[Node, ...] = ()  # if it is merged; the snapshot is then that of the node which the finding blames
     snapshot: Snapshot
 
 

@@ -185,6 +185,15 @@ class Heartbeat(Record, frozen=True):
     patient_for: float = 0.0  # seconds that are left of a stretch that may be quiet
 
 
+class Launch(Record, frozen=True):
+    """The distributed job that a process is a rank or a launcher of."""
+
+    job: str = ""  # the scheduler's or launcher's id, if it gave one
+    run: str = ""  # a digest that all of its ranks share
+    size: int | None = None  # the number of ranks on all hosts
+    mpi: bool = False
+
+
 class Process(Record, frozen=True):
     pid: int
     start_ticks: int = 0
@@ -207,6 +216,7 @@ class Process(Record, frozen=True):
     host: str = ""
     rank: int | None = None
     heartbeat: Heartbeat | None = None
+    launch: Launch | None = None
 
     @property
     def inner_pid(self) -> int | None:
@@ -232,6 +242,7 @@ class Snapshot(Record, frozen=True):
     platform: str = ""
     taken_at: str = ""
     pasted: tuple[str, ...] = ()  # the kinds of stack dump that it was read from, if not from a live job
+    age: float | None = None  # seconds for which the job had run, if it was supervised
 
 
 def object_key(address: int) -> str:

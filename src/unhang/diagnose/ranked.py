@@ -1,0 +1,30 @@
+"""What a finding says in addition when the job is a distributed one."""
+
+from __future__ import annotations
+
+from typing import TypeVar
+
+from msgspec.structs import replace
+
+from unhang.diagnose.job import Job
+from unhang.model.report import Culprit, Finding, Step
+
+Part = TypeVar("Part", Step, Culprit)
+
+
+def with_ranks(job: Job, finding: Finding) -> Finding:
+    """Give each step and culprit its host and rank, and lead with the exception of a rank that has failed."""
+    parents = {death.pid: process for process in job.processes.values() for death in process.deaths}
+
+    def placed(part: Part) -> Part:
+        process = job.processes.get(part.pid or 0) or parents.get(part.pid or 0)
+        return replace(part, host=process.host, rank=process.rank) if process else part
+
+    finding = replace(finding, chain=tuple(map(placed, finding.chain)), culprits=tuple(map(placed, finding.culprits)))
+    shutdown = finding.shutdown
+    if shutdown and shutdown.exception and job.processes[shutdown.pid].rank is not None:
+        reason = finding.summary.removeprefix(f"{shutdown.who} ")
+        if not reason.startswith("cannot exit"):
+            reason = f"cannot exit: {'' if reason == finding.summary else 'it '}{reason}"
+        return replace(finding, summary=f"{shutdown.who} failed with {shutdown.exception}, and {reason}")
+    return finding

@@ -1,0 +1,145 @@
+"""Which rank of which job a process is, from the variables that launchers set."""
+
+from __future__ import annotations
+
+import os
+import re
+import zlib
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, field
+
+from msgspec.structs import replace
+
+from unhang.model.snapshot import Launch, Process
+from unhang.observe import procfs
+
+Variables = Mapping[str, str]
+
+# Each launcher's variable for the rank, with those that may give the number of ranks.
+_RANKS = {
+    "RANK": ("WORLD_SIZE",),
+    "OMPI_COMM_WORLD_RANK": ("OMPI_COMM_WORLD_SIZE",),
+    "PMI_RANK": ("PMI_SIZE",),
+    "PMIX_RANK": ("SLURM_STEP_NUM_TASKS",),
+    "SLURM_PROCID": ("SLURM_STEP_NUM_TASKS", "SLURM_NTASKS"),
+    "JOB_COMPLETION_INDEX": (),
+}
+_MPI = ("OMPI_COMM_WORLD_RANK", "PMI_RANK", "PMIX_RANK")
+_TORCHRUN = "TORCHELASTIC_RUN_ID"
+_JOBS = ("SLURM_JOB_ID", "PBS_JOBID", "LSB_JOBID", _TORCHRUN, "PMIX_NAMESPACE", "OMPI_MCA_ess_base_jobid")
+_RUNS = (*_JOBS, "SLURM_RESTART_COUNT", "MASTER_PORT")
+_OTHERS = ("LOCAL_RANK", "SLURM_STEP_ID", "SLURMD_NODENAME")
+_NAMES = frozenset({*_RANKS, *(name for sizes in _RANKS.values() for name in sizes), *_RUNS, *_OTHERS})
+_MOST_ANCESTORS = 32
+
+
+def job_id(variables: Variables) -> str:
+    """The scheduler's or launcher's id, in a form that can stand in a file's name."""
+    given = (variables.get(name, "") for name in _JOBS)
+    found = next((each for each in given if each not in ("", "none")), "")  # torchrun's default is "none"
+    return re.sub(r"[^\w.-]", "_", found, flags=re.ASCII).strip(".")[:64]
+
+
+def _number(variables: Variables, name: str) -> int | None:
+    text = variables.get(name, "").strip()
+    return int(text) if text.isascii() and text.isdigit() and len(text) < 8 else None
+
+
+def _claims(variables: Variables) -> dict[str, tuple[int, int | None, str]]:
+    """What each launcher says. The local rank tells torchrun's RANK from an equal one that it was given itself."""
+    claims = {}
+    for name, sizes in _RANKS.items():
+        if (rank := _number(variables, name)) is not None:
+            size = next(filter(None, (_number(variables, each) for each in sizes)), None)
+            if name == "SLURM_PROCID" and "SLURMD_NODENAME" in variables and "SLURM_STEP_ID" not in variables:
+                size = 1  # a batch script is task 0 of none
+            claims[name] = (rank, size, variables.get("LOCAL_RANK", "") if name == "RANK" else "")
+    return claims
+
+
+def place_of(variables: Variables, ancestors: Iterable[Variables] = ()) -> tuple[int, Launch] | None:
+    """The innermost launcher's word counts: the one whose variables the fewest ancestors share."""
+    claims = _claims(variables)
+    for above in map(_claims, ancestors if len(claims) > 1 else ()):
+        if newer := {name: claim for name, claim in claims.items() if above.get(name) != claim}:
+            claims = newer
+            break
+    if _TORCHRUN not in variables and claims.get("RANK", (1,))[0] == 0 and any(each[0] for each in claims.values()):
+        del claims["RANK"]  # exported once by a batch script, and passed on to every task
+    if not claims:
+        return None
+    rank, size, _ = next(iter(claims.values()))
+    if size == 1:
+        return None
+    # torchrun and mpirun may each be spread over several steps.
+    own_step = _TORCHRUN not in variables and "OMPI_COMM_WORLD_RANK" not in variables
+    marks = [variables.get(name, "") for name in (*_RUNS, *["SLURM_STEP_ID"] * own_step)]
+    run = f"{zlib.crc32(ascii(marks).encode()):08x}"
+    return rank, Launch(job_id(variables), run, size, mpi=any(name in variables for name in _MPI))
+
+
+def _variables(pid: int) -> Variables:
+    if os.path.exists("/proc/self/environ"):
+        entries = (
+            os.fsdecode(each).partition("=") for each in (procfs.read(f"/proc/{pid}/environ") or b"").split(b"\0")
+        )
+        return {name: value for name, _, value in entries if name in _NAMES}
+    import psutil
+
+    try:
+        return {name: value for name, value in psutil.Process(pid).environ().items() if name in _NAMES}
+    except (psutil.Error, OSError):
+        return {}
+
+
+def _above(pid: int) -> Iterable[Variables]:
+    for _ in range(_MOST_ANCESTORS):
+        if not (stat := procfs.stat(pid)) or not (pid := stat.ppid):
+            return
+        yield _variables(pid)
+
+
+def place_of_process(pid: int) -> tuple[int, Launch] | None:
+    return place_of(_variables(pid), _above(pid))
+
+
+@dataclass
+class Ranks:
+    """Labels a job's processes, and remembers which ranks it had once they are gone."""
+
+    launch: Launch | None = None
+    numbers: frozenset[int] = frozenset()
+    _places: dict[tuple[object, ...], tuple[int, Launch] | None] = field(default_factory=dict)
+    _launchers: dict[tuple[int, int], Launch] = field(default_factory=dict)
+
+    def label(self, processes: Iterable[Process]) -> tuple[Process, ...]:
+        """A rank's children have its rank, and a launcher has none, even if an outer one gave it one."""
+        host, everyone = os.uname().nodename, {each.pid: each for each in processes}
+        known, self._places = self._places, {}
+        places: dict[int, tuple[int, Launch] | None] = {}
+        for each in (each for each in everyone.values() if each.member):
+            key = (each.pid, each.start_ticks, each.forked, each.argv)  # exec brings new variables
+            own = self._places[key] = known.get(key) or place_of_process(each.pid)
+            # A child may have been given an empty environment, or have written its title over it.
+            places[each.pid] = own or places.get(each.ppid)
+        for pid, place in places.items():
+            line = {pid}
+            while place and (pid := everyone[pid].ppid) in places and pid not in line:
+                line.add(pid)
+                if not _is_same(places[pid], place):
+                    self._launchers[pid, everyone[pid].start_ticks] = place[1]
+        labelled = []
+        for each in everyone.values():
+            launched = self._launchers.get((each.pid, each.start_ticks))
+            rank, launch = (None if launched else places.get(each.pid)) or (None, launched)
+            labelled.append(replace(each, host=host, rank=rank, launch=launch))
+        if ranked := [(each.rank, each.launch) for each in labelled if each.rank is not None]:
+            launch = ranked[-1][1]
+            earlier = self.numbers if launch == self.launch else frozenset()
+            self.launch, self.numbers = launch, earlier | {rank for rank, each in ranked if each == launch}
+        return tuple(labelled)
+
+
+def _is_same(above: tuple[int, Launch] | None, place: tuple[int, Launch]) -> bool:
+    """A rank that sets MASTER_PORT for itself passes it on to its children, and is still no launcher."""
+    return above is not None and above[0] == place[0] and above[1].size == place[1].size
