@@ -30,6 +30,7 @@ class Activity:
     bulk: bool = False  # more data than a heartbeat
     advanced: bool = False  # a counter, a queue's level or its place in straight code moved
     spins: bool = False
+    busy_waits: bool = False  # it spins in a collective, which counts as neither busy nor a spin
     new: bool = False
     awake: bool = False  # seen ready to run, even if it has yet to get a core
 

@@ -13,7 +13,7 @@ from unhang.diagnose.graph import Graph
 from unhang.diagnose.job import Job, Party
 from unhang.diagnose.stage import stage_of
 from unhang.diagnose.wait import Fault, Wait
-from unhang.diagnose.waits import children
+from unhang.diagnose.waits import children, ranks
 from unhang.diagnose.waits.loops import TaskGraph
 from unhang.model.report import Cause
 
@@ -52,8 +52,14 @@ def explain(chain: Chain) -> list[Explanation]:
     job = chain.graph.job
     found = [*_cycles(chain), *(each for visit in chain for each in _own_faults(chain, visit))]
     found += [_at_the_end(chain, visit) for visit in chain.ends() if visit.wait.kind != "unknown"]
-    ranked = sorted(found, key=lambda each: (each.rank, each.visit.link))
+    ranked = sorted(found, key=lambda each: (not _is_of_a_failed_rank(job, each), each.rank, each.visit.link))
     return [_past_helpers(job, each) for each in ranked]
+
+
+def _is_of_a_failed_rank(job: Job, explanation: Explanation) -> bool:
+    """The whole job is lost then, and whatever else is wrong most likely follows from it."""
+    firm = (each.party.process for each in explanation.visit.path if each.link is Link.FIRM)
+    return explanation.visit.holds_it_up and any(each.rank is not None and ranks.has_failed(job, each) for each in firm)
 
 
 def _own_faults(chain: Chain, visit: Visit) -> Iterator[Explanation]:
@@ -180,7 +186,8 @@ def _at_the_end(chain: Chain, visit: Visit) -> Explanation:
     def because(rank: Rank, cause: Cause, problem: str, culprit: Party = party) -> Explanation:
         return Explanation(rank, Fault(cause, problem, [culprit], tasks=leaves), visit, [culprit])
 
-    told_nothing = waiter is not None and _only_needs_telling(job, visit, waiter)
+    is_late = any(party in each.wait.firm for each in chain if each.wait.kind == "collective")
+    told_nothing = waiter is not None and not is_late and _only_needs_telling(job, visit, waiter)
     # A loop that is not ready for end-of-file is waiting for a message, and would not be helped by one.
     wants_message = (
         told_nothing and party.frame_in("multiprocessing.connection", "_recv") and not party.catches("EOFError")
@@ -197,7 +204,7 @@ def _at_the_end(chain: Chain, visit: Visit) -> Explanation:
     if waiter and told_nothing:
         cause: Cause = "thread-never-stops" if waiter.wait.kind == "join" or not party.is_main else "child-never-stops"
         return because(Rank.NEVER_STOPS, cause, "and nothing tells it to stop")
-    if waiter and waiter.wait.kind == "collective":
+    if is_late:
         return because(Rank.LAST, "collective-mismatch", "and has not joined the other ranks")
     if wait.kind == "room":
         return because(Rank.BLOCKING, "pipe-not-drained", "and nobody takes from it")

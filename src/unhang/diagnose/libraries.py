@@ -27,9 +27,41 @@ COLLECTIVES: Functions = {
             "scatter",
             "init_process_group",
             "new_group",
+            "all_gather_object",
+            "all_gather_single",
+            "broadcast_object_list",
+            "gather_object",
+            "reduce_scatter_single",
+            "scatter_object_list",
+            "recv",
+            "recv_object_list",
+            "send",
+            "send_object_list",
         }
     ),
 }
+
+# Calls that do so only if the process is a rank and the thread is blocked right inside them.
+HIDDEN_COLLECTIVES: Functions = {
+    "torch.autograd": frozenset({"backward"}),
+    "torch.autograd.graph": frozenset({"_engine_run_backward"}),
+    "torch.distributed.utils": frozenset({"_sync_params_and_buffers", "_verify_param_shape_across_processes"}),
+    "torch.nn.parallel.distributed": frozenset({"_pre_forward", "_distributed_broadcast_coalesced"}),
+}
+HIDDEN_NAMES = {"_engine_run_backward": "backward", "_pre_forward": "forward"}
+
+# mpi4py's blocking methods, and those among them whose names other libraries use too.
+MPI_CALLS = frozenset(
+    """allgather allreduce alltoall barrier bcast exscan sendrecv waitall waitany Allgather Allgatherv Allreduce
+    Alltoall Alltoallv Alltoallw Barrier Bcast Exscan Fence Finalize Gather Gatherv Probe Recv Reduce Reduce_scatter
+    Reduce_scatter_block Scan Scatter Scatterv Send Sendrecv Sendrecv_replace Ssend Wait Waitall Waitany""".split()  # noqa: SIM905
+)
+COMMON_MPI_CALLS = frozenset({"gather", "probe", "recv", "reduce", "scan", "scatter", "send", "ssend", "Dup", "Split"})
+
+# Those of all the above that the other ranks need not answer with the same call.
+UNMATCHED_CALLS = frozenset(
+    "probe recv recv_object_list send send_object_list sendrecv sendrecv_replace ssend wait waitall waitany".split()  # noqa: SIM905
+)
 
 # Loops in which a launcher polls for its children to end.
 LAUNCHERS: Functions = {

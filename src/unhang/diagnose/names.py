@@ -51,7 +51,8 @@ def _script(path: str) -> str:
 
 def process_name(job: Job, process: Process) -> str:
     main = job.main_of(process.pid)
-    return f"{(_role(main) if main else '') or program(process)} (pid {process.pid})"
+    rank = "" if process.rank is None else f"rank {process.rank}, "
+    return f"{(_role(main) if main else '') or program(process)} ({rank}pid {process.pid})"
 
 
 def _role(main: Party) -> str:

@@ -10,10 +10,11 @@ from typing import Literal
 from unhang.diagnose import names
 from unhang.diagnose.causes import Explanation, Rank
 from unhang.diagnose.chain import Chain, Link, Visit
+from unhang.diagnose.collectives import collective_of
 from unhang.diagnose.graph import own_handlers
 from unhang.diagnose.job import Job, Party
 from unhang.diagnose.stage import is_interactive, stage_of
-from unhang.diagnose.waits import children, pools, threads
+from unhang.diagnose.waits import children, pools, ranks, threads
 from unhang.model.snapshot import Process
 
 Prospect = Literal[
@@ -47,6 +48,8 @@ class Outlook:
 def outlook(chain: Chain, alike: Sequence[Explanation]) -> Outlook:
     job, first = chain.graph.job, alike[0]
     stuck = _stuck_at_exit(job, first)
+    if stuck and _awaits_late_ranks(chain, stuck):
+        stuck = None
     ends = chain.ends()
     ordinary = stuck is None and first.rank >= Rank.NEVER_STOPS and all(map(_is_ordinary, ends))
     leads_outside = first.fault.cause in ("external-wait", "busy-loop")
@@ -81,7 +84,36 @@ def _stuck_at_exit(job: Job, explanation: Explanation) -> Visit | None:
     return None
 
 
+def _awaits_late_ranks(chain: Chain, stuck: Visit) -> bool:
+    """A last barrier, or MPI_Finalize, rightly lasts as long as the slowest rank does."""
+    waits = [each.wait for each in chain if each.link is Link.FIRM and each.party.pid == stuck.party.pid]
+    return any(wait.kind == "collective" and not wait.fault for wait in waits)
+
+
+def _may_be_computing(chain: Chain, visit: Visit) -> bool:
+    """A spin in a collective is work if the line also computes, or if no rank is missing from it."""
+    party, wait = visit.party, visit.wait
+    call = collective_of(party.process, party.thread) if party.activity.busy_waits else None
+    if call is None:
+        return False
+    return not call.sure or (not wait.fault and not wait.firm and ranks.are_all_here(chain.graph.job, party))
+
+
+def _prospect_of_failed_rank(chain: Chain, stuck: Visit) -> Prospect:
+    """The launcher and the other ranks only wait for it, so their timers and sockets promise nothing."""
+    own = Chain(chain.graph, stuck.party)
+    if own.uses_resources():
+        return "active"
+    ends = [*own.ends(), *(visit for visit in own if visit.link is Link.LATER and not visit.party.is_main)]
+    if any(map(_is_up_to_a_person, ends)):
+        return "serving"
+    idle = all(visit.wait.kind == "collective" or _is_idle_inside(visit) for visit in ends)
+    return "idle" if idle and not any(_may_yet_act(visit) for visit in own if visit.link > Link.LATER) else "slow"
+
+
 def _prospect(chain: Chain, stuck: Visit | None) -> Prospect:
+    if stuck and stuck.party.process.rank is not None and ranks.has_failed(chain.graph.job, stuck.party.process):
+        return _prospect_of_failed_rank(chain, stuck)
     ends = [*chain.ends(), *(visit for visit in chain if visit.link is Link.LATER and not visit.party.is_main)]
     python = stuck.party.process.python if stuck else None
     ended_well = python is not None and not python.exception and not python.status
@@ -89,7 +121,7 @@ def _prospect(chain: Chain, stuck: Visit | None) -> Prospect:
         return "serving"
     if ended_well and any(_serves(visit) for visit in chain if visit.link is not Link.POSSIBLE and visit is not stuck):
         return "serving"
-    if chain.uses_resources():
+    if chain.uses_resources() or any(_may_be_computing(chain, visit) for visit in chain):
         return "active"
     if any(not _is_idle_inside(visit) for visit in ends) or any(
         _may_yet_act(visit) for visit in chain if visit.link > Link.LATER

@@ -7,6 +7,7 @@ import re
 import zlib
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
+from typing import NamedTuple
 
 from msgspec.structs import replace
 
@@ -33,6 +34,12 @@ _NAMES = frozenset({*_RANKS, *(name for sizes in _RANKS.values() for name in siz
 _MOST_ANCESTORS = 32
 
 
+class Place(NamedTuple):
+    rank: int
+    launch: Launch
+    claim: object  # equal for a rank and the children that merely inherit its variables
+
+
 def job_id(variables: Variables) -> str:
     """The scheduler's or launcher's id, in a form that can stand in a file's name."""
     given = (variables.get(name, "") for name in _JOBS)
@@ -57,7 +64,7 @@ def _claims(variables: Variables) -> dict[str, tuple[int, int | None, str]]:
     return claims
 
 
-def place_of(variables: Variables, ancestors: Iterable[Variables] = ()) -> tuple[int, Launch] | None:
+def place_of(variables: Variables, ancestors: Iterable[Variables] = ()) -> Place | None:
     """The innermost launcher's word counts: the one whose variables the fewest ancestors share."""
     claims = _claims(variables)
     for above in map(_claims, ancestors if len(claims) > 1 else ()):
@@ -68,14 +75,14 @@ def place_of(variables: Variables, ancestors: Iterable[Variables] = ()) -> tuple
         del claims["RANK"]  # exported once by a batch script, and passed on to every task
     if not claims:
         return None
-    rank, size, _ = next(iter(claims.values()))
+    _, (rank, size, _) = claim = next(iter(claims.items()))
     if size == 1:
         return None
     # torchrun and mpirun may each be spread over several steps.
     own_step = _TORCHRUN not in variables and "OMPI_COMM_WORLD_RANK" not in variables
     marks = [variables.get(name, "") for name in (*_RUNS, *["SLURM_STEP_ID"] * own_step)]
     run = f"{zlib.crc32(ascii(marks).encode()):08x}"
-    return rank, Launch(job_id(variables), run, size, mpi=any(name in variables for name in _MPI))
+    return Place(rank, Launch(job_id(variables), run, size, mpi=any(name in variables for name in _MPI)), claim)
 
 
 def _variables(pid: int) -> Variables:
@@ -99,7 +106,7 @@ def _above(pid: int) -> Iterable[Variables]:
         yield _variables(pid)
 
 
-def place_of_process(pid: int) -> tuple[int, Launch] | None:
+def place_of_process(pid: int) -> Place | None:
     return place_of(_variables(pid), _above(pid))
 
 
@@ -109,37 +116,34 @@ class Ranks:
 
     launch: Launch | None = None
     numbers: frozenset[int] = frozenset()
-    _places: dict[tuple[object, ...], tuple[int, Launch] | None] = field(default_factory=dict)
+    _places: dict[tuple[object, ...], Place | None] = field(default_factory=dict)
     _launchers: dict[tuple[int, int], Launch] = field(default_factory=dict)
 
     def label(self, processes: Iterable[Process]) -> tuple[Process, ...]:
         """A rank's children have its rank, and a launcher has none, even if an outer one gave it one."""
         host, everyone = os.uname().nodename, {each.pid: each for each in processes}
         known, self._places = self._places, {}
-        places: dict[int, tuple[int, Launch] | None] = {}
+        places: dict[int, Place | None] = {}
         for each in (each for each in everyone.values() if each.member):
             key = (each.pid, each.start_ticks, each.forked, each.argv)  # exec brings new variables
             own = self._places[key] = known.get(key) or place_of_process(each.pid)
             # A child may have been given an empty environment, or have written its title over it.
-            places[each.pid] = own or places.get(each.ppid)
+            above = places.get(each.ppid)
+            places[each.pid] = above if own is None or (above and above.claim == own.claim) else own
         for pid, place in places.items():
             line = {pid}
             while place and (pid := everyone[pid].ppid) in places and pid not in line:
                 line.add(pid)
-                if not _is_same(places[pid], place):
-                    self._launchers[pid, everyone[pid].start_ticks] = place[1]
+                if places[pid] is not place:
+                    self._launchers[pid, everyone[pid].start_ticks] = place.launch
         labelled = []
         for each in everyone.values():
             launched = self._launchers.get((each.pid, each.start_ticks))
-            rank, launch = (None if launched else places.get(each.pid)) or (None, launched)
+            place = None if launched else places.get(each.pid)
+            rank, launch = (place.rank, place.launch) if place else (None, launched)
             labelled.append(replace(each, host=host, rank=rank, launch=launch))
         if ranked := [(each.rank, each.launch) for each in labelled if each.rank is not None]:
             launch = ranked[-1][1]
             earlier = self.numbers if launch == self.launch else frozenset()
             self.launch, self.numbers = launch, earlier | {rank for rank, each in ranked if each == launch}
         return tuple(labelled)
-
-
-def _is_same(above: tuple[int, Launch] | None, place: tuple[int, Launch]) -> bool:
-    """A rank that sets MASTER_PORT for itself passes it on to its children, and is still no launcher."""
-    return above is not None and above[0] == place[0] and above[1].size == place[1].size

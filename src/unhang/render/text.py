@@ -49,12 +49,12 @@ def _finding(finding: Finding, report: Report, first: bool) -> Iterator[Line]:
     yield []
     if finding.shutdown:
         yield from _shutdown(finding.shutdown)
-    blamed = {(culprit.pid, culprit.tid) for culprit in finding.culprits}
+    blamed = {(culprit.host, culprit.pid, culprit.tid) for culprit in finding.culprits}
     for step in finding.chain:
         indent = "    " if step.task else "  "
         alike = [(f" (and {step.alike} more like it)", "dim")] if step.alike else []
         yield [
-            (indent + step.who, "bold red" if (step.pid, step.tid) in blamed else "bold"),
+            (indent + step.who, "bold red" if (step.host, step.pid, step.tid) in blamed else "bold"),
             (f" {step.waits}", ""),
             *alike,
         ]
