@@ -1,0 +1,25 @@
+"""One description of each cause, from which come both `unhang explain` and the pages under docs/causes."""
+
+from __future__ import annotations
+
+from importlib import resources
+from typing import get_args
+
+import msgspec
+
+from unhang.model.report import Cause
+
+CAUSES: tuple[Cause, ...] = get_args(Cause)
+
+
+class Description(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
+    summary: str
+    about: str
+    hangs: str  # a whole program, as is `repaired`
+    repair: str
+    repaired: str
+    fixes: tuple[str, ...]
+
+
+def describe(cause: Cause) -> Description:
+    return msgspec.toml.decode((resources.files(__name__) / f"{cause}.toml").read_bytes(), type=Description)
