@@ -113,7 +113,7 @@ class Jobs:
     def __init__(self, folder):
         self.folder = folder
         self._started = []
-        inherited = {name: value for name, value in os.environ.items() if not name.startswith("UNHANG_")}
+        inherited = {name: value for name, value in os.environ.items() if not name.startswith(("UNHANG_", "GITHUB_"))}
         self.env = inherited | {"TEST_JOBS": str(folder), "XDG_STATE_HOME": str(folder / "state"), "NO_COLOR": "1"}
 
     def write(self, source, name="main.py"):
@@ -196,8 +196,9 @@ class Jobs:
             process.wait()
             for stream in filter(None, (process.stdin, process.stdout, process.stderr)):
                 stream.close()
-        for folder in (found for pid in owners for found in glob.glob(f"/tmp/unhang-{pid}-*")):
-            shutil.rmtree(folder, ignore_errors=True)
+        for pattern in (f"/tmp/unhang-{kind}{pid}-*" for pid in owners for kind in ("", "guard-")):
+            for folder in glob.glob(pattern):
+                shutil.rmtree(folder, ignore_errors=True)
 
 
 def _is_tracker(process):

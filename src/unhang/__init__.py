@@ -1,18 +1,67 @@
 """unhang tells you why a Python job will not end, and ends it without losing its work."""
 
+import sys
+
 __version__ = "0.1.0"
+__all__ = [
+    "Report",
+    "UsageError",
+    "before_exit",
+    "diagnose",
+    "get_context",
+    "guard",
+    "heartbeat",
+    "no_leaks",
+    "patience",
+    "prefetch",
+]
 
-# Each name is imported when it is first used, so that `import unhang` costs nothing.
-_HOMES = {
-    "before_exit": "unhang.lifecycle.exiting",
-    "get_context": "unhang.lifecycle.context",
-    "no_leaks": "unhang.leaks",
-    "prefetch": "unhang.lifecycle.prefetching",
-}
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from unhang.api.asking import diagnose
+    from unhang.api.beats import heartbeat, patience
+    from unhang.api.guarding import guard
+    from unhang.errors import UsageError
+    from unhang.leaks import no_leaks
+    from unhang.lifecycle.context import get_context
+    from unhang.lifecycle.exiting import before_exit
+    from unhang.lifecycle.prefetching import prefetch
+    from unhang.model.report import Report
+else:
+    # Each name is imported when it is first used, so that `import unhang` costs nothing.
+    _HOMES = {
+        "Report": "unhang.model.report",
+        "UsageError": "unhang.errors",
+        "before_exit": "unhang.lifecycle.exiting",
+        "diagnose": "unhang.api.asking",
+        "get_context": "unhang.lifecycle.context",
+        "guard": "unhang.api.guarding",
+        "heartbeat": "unhang.api.beats",
+        "no_leaks": "unhang.leaks",
+        "patience": "unhang.api.beats",
+        "prefetch": "unhang.lifecycle.prefetching",
+    }
 
+    def _load(name):
+        return getattr(__import__(_HOMES[name], fromlist=[name]), name)
 
-def __getattr__(name: str) -> object:
-    if name not in _HOMES:
-        raise AttributeError(f"module 'unhang' has no attribute {name!r}")
-    globals()[name] = getattr(__import__(_HOMES[name], fromlist=[name]), name)
-    return globals()[name]
+    class _CallablePackage(type(sys)):
+        def __call__(self, *args, **kwargs):
+            return _load("diagnose")(*args, **kwargs)
+
+    class _Package(type(sys)):
+        def __getattr__(self, name):
+            if name not in _HOMES:
+                raise AttributeError(f"module 'unhang' has no attribute {name!r}")
+            return vars(self).setdefault(name, _load(name))
+
+        def __setattr__(self, name, value):
+            # `diagnose` is also a subpackage, whose import puts it in the function's place.
+            if name == "diagnose" and type(value) is type(sys):
+                value.__class__ = _CallablePackage
+            super().__setattr__(name, value)
+
+        def __dir__(self):
+            return sorted({*vars(self), *__all__})
+
+    sys.modules[__name__].__class__ = _Package

@@ -58,8 +58,7 @@ def run(arguments: list[str]) -> "NoReturn":
 
 
 def parse(arguments: list[str]) -> tuple[Settings, list[str]]:
-    variables = {name: f"UNHANG_{name.upper()}" for name in (*_VALUES, *_SWITCHES, "observer")}
-    given = {name: (os.environ[variable], variable) for name, variable in variables.items() if os.environ.get(variable)}
+    given = {}
     words = list(arguments)
     while words and words[0].startswith("-") and (word := words.pop(0)) != "--":
         option, equals, value = word.partition("=")
@@ -74,6 +73,17 @@ def parse(arguments: list[str]) -> tuple[Settings, list[str]]:
         if name in _VALUES and not equals and words[:1] in ([], ["--"]):
             raise UsageError(f"{option} needs a value", "see `unhang run --help`")
         given[name] = (value if equals else words.pop(0) if name in _VALUES else "1", option)
+    settings = settings_from(given)
+    if not words:
+        raise UsageError("no command was given", "write it after `--`, as in `unhang run -- python job.py`")
+    return settings, words
+
+
+def settings_from(options: dict[str, tuple[str, str]]) -> Settings:
+    """Each option comes as its text and the name under which it was given. The variables fill in the rest."""
+    variables = {name: f"UNHANG_{name.upper()}" for name in (*_VALUES, *_SWITCHES, "observer")}
+    given = {name: (os.environ[variable], variable) for name, variable in variables.items() if os.environ.get(variable)}
+    given |= options
     values = {name: _value(name, text, origin) for name, (text, origin) in given.items()}
     if values.get("strict") and values.get("preserve_status"):
         by_variable = [name for name in ("strict", "preserve_status") if given[name][1].startswith("UNHANG")]
@@ -82,9 +92,7 @@ def parse(arguments: list[str]) -> tuple[Settings, list[str]]:
                 f"{given['strict'][1]} and {given['preserve_status'][1]} contradict each other", "choose one"
             )
         del values[by_variable[0]]  # an option beats a variable
-    if not words:
-        raise UsageError("no command was given", "write it after `--`, as in `unhang run -- python job.py`")
-    return Settings(**values), words
+    return Settings(**values)
 
 
 def _value(name: str, text: str, origin: str) -> object:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import contextlib
+import glob
 import os
 import re
 from dataclasses import dataclass
@@ -17,6 +18,7 @@ from unhang.observe.records import FOLDER_VARIABLE, Records
 from unhang.render.text import printable
 
 _PYTHON = re.compile(r"(?i)python|pypy")
+_CLOCK_SLACK = 2.0
 
 
 def existing(text: str) -> psutil.Process:
@@ -71,6 +73,12 @@ def job_of(text: str) -> Target:
         raise UsageError(f"process {process.pid} has just ended", "there is nothing left to explain") from None
 
 
+def other_job(text: str) -> Target:
+    if text == str(os.getpid()):
+        raise UsageError(f"process {text} is the one that asks", "ask from another process, or use `unhang.guard()`")
+    return job_of(text)
+
+
 def _variable(process: psutil.Process, name: str) -> str:
     with contextlib.suppress(psutil.Error, OSError):
         return process.environ().get(name, "")
@@ -80,11 +88,22 @@ def _variable(process: psutil.Process, name: str) -> str:
 def _supervision(process: psutil.Process) -> tuple[str, int | None]:
     """Return the probe's folder, and the supervisor whose id is in its name."""
     folder = _variable(process, FOLDER_VARIABLE)
-    named = re.fullmatch(r"unhang-(\d+)-\w+", os.path.basename(folder))
+    named = re.fullmatch(r"unhang-(?:guard-\d+|(\d+))-\w+", os.path.basename(folder))
     with contextlib.suppress(OSError):
         if named and os.lstat(folder).st_uid == process.uids().real:
-            return folder, int(named[1])
+            return folder, int(named[1]) if named[1] else None
     return "", None
+
+
+def _guard_folder(process: psutil.Process) -> str:
+    """`guard` sets its variable after the start, where /proc does not show it."""
+    bases = [*filter(None, (_variable(process, name) for name in ("XDG_RUNTIME_DIR", "TMPDIR"))), "/tmp", "/dev/shm"]
+    for folder in (found for base in bases for found in glob.glob(f"{glob.escape(base)}/unhang-guard-{process.pid}-*")):
+        with contextlib.suppress(OSError):
+            status = os.lstat(folder)
+            if status.st_uid == process.uids().real and status.st_mtime >= process.create_time() - _CLOCK_SLACK:
+                return folder
+    return ""
 
 
 def _top_under(supervisor: psutil.Process) -> psutil.Process | None:
@@ -94,6 +113,8 @@ def _top_under(supervisor: psutil.Process) -> psutil.Process | None:
 
 
 def _target(process: psutil.Process) -> Target:
+    if folder := _guard_folder(process):
+        return Target(Scope(process.pid, guarded=True), folder, supervised_top=True)
     process = _top_under(process) or process
     folder, supervisor = _supervision(process)
     if supervisor == process.ppid() and _top_under(psutil.Process(supervisor)) == process:

@@ -33,7 +33,14 @@ def why(pid: str | None, watch_for: str | None, native: bool, as_json: bool, sav
     path = None if save_to is None else report_path(save_to, "--report")
     if pid is None:
         return _discover(seconds, native, as_json, path)
-    job = target.job_of(pid)
+    report = report_on(target.job_of(pid), seconds, native)
+    show(report, as_json)
+    if path:
+        save(report, path)
+    return STATUSES[report.verdict]
+
+
+def report_on(job: target.Target, seconds: float | None = None, native: bool = False) -> Report:
     observer = job.observer()
     report = watch([observer], seconds)[0].report
     if native:
@@ -42,10 +49,7 @@ def why(pid: str | None, watch_for: str | None, native: bool, as_json: bool, sav
     if job.supervised_top and not _saw_system_calls(report):
         with contextlib.suppress(msgspec.DecodeError):
             report = decode(counter.ask(job.folder, "why"))
-    show(report, as_json)
-    if path:
-        save(report, path)
-    return STATUSES[report.verdict]
+    return report
 
 
 def _saw_system_calls(report: Report) -> bool:

@@ -39,6 +39,7 @@ def finding(chain: Chain, alike: Sequence[Explanation], proven: bool) -> Finding
                     *fault.evidence,
                     *(line for each in shown for line in chain.graph.waits[each].evidence),
                     _stillness(job, shown),
+                    *_last_heartbeat(job),
                 ]
             )
         ),
@@ -94,6 +95,12 @@ def _stillness(job: Job, parties: Sequence[Party]) -> str:
     activity = party.activity
     did = f"used {activity.cpu_share:.0%} of a core" if activity.busy else f"woke {names.count(activity.wakes, 'time')}"
     return f"in {span}, {names.party_name(job, party)} {did} and wrote {names.count(activity.bytes_written, 'byte')}"
+
+
+def _last_heartbeat(job: Job) -> list[str]:
+    beats = (process.heartbeat for process in job.processes.values())
+    silences = [each.silent_for for each in beats if each and each.silent_for is not None]
+    return [f"the job's last heartbeat was {min(silences):.0f} s ago"] if silences else []
 
 
 def _notes(chain: Chain, explanation: Explanation, proven: bool) -> Iterator[str]:

@@ -30,8 +30,14 @@ def descendants(roots: Iterable[int]) -> list[procfs.Stat]:
 
 
 def _is_ours(stat: procfs.Stat) -> bool:
+    if stat.silent and stat.ppid == 1:  # as `guard` starts its watcher below PID 1
+        return any(procfs.environment_value(pid, HELPER_VARIABLE) for pid in _offspring(stat.pid))
     could_be = stat.name == "cat" or stat.session == stat.pid
     return stat.pid == os.getpid() or (could_be and procfs.environment_value(stat.pid, HELPER_VARIABLE) is not None)
+
+
+def _offspring(pid: int) -> list[int]:
+    return [each for child in _children(pid) for each in (child, *_children(child))]
 
 
 def _children(pid: int) -> Iterator[int]:
@@ -64,6 +70,7 @@ def sharers(keys: Collection[str], skipped: Collection[int]) -> Iterator[Process
                 ppid=stat.ppid,
                 session=stat.session,
                 state=stat.state,
+                forked=stat.forked,
                 argv=mask_arguments(procfs.argv(pid) or [stat.name]),
                 member=False,
                 descriptors=held,

@@ -18,7 +18,7 @@ from unhang.observe.python import answers, pyspy, stacks
 from unhang.observe.python.describe import Describer
 from unhang.observe.python.heap import Reading, RecordedHeap
 from unhang.observe.python.runtime import Runtime, find_runtime, read_interpreter
-from unhang.observe.records import Records
+from unhang.observe.records import FOLDER_VARIABLE, Records
 from unhang.observe.sockets import sockets
 
 _NO_PTRACE = "system calls, since ptrace access is denied; `unhang doctor` says how to get it"
@@ -63,7 +63,7 @@ class LinuxObserver(Observer):
             return self.sample()
         return Sample(
             time=time.monotonic(),
-            processes=(*(self._without_our_doing(self._recounted(each)) for each in members), *outsiders),
+            processes=(*map(self._brought_up_to_date, members), *outsiders),
             sockets=known,
             oom_kills=procfs.oom_kills(self.scope.root),
             unseen=tuple(sorted(self._unseen)),
@@ -83,9 +83,22 @@ class LinuxObserver(Observer):
         if root is None or self.scope.adopter or not outsiders:
             return False
         above = family.ancestors(root.pid)
-        strays = {each.pid: each.start_ticks for each in outsiders if family.is_stray(each, root, above)}
+        belongs = self._is_marked if self.scope.guarded else lambda each: family.is_stray(each, root, above)
+        strays = {each.pid: each.start_ticks for each in outsiders if belongs(each)}
         self._known |= strays
         return bool(strays)
+
+    def adopt_holders(self, keys: Collection[str]) -> None:
+        if self.records:
+            self.records.refresh()
+        self._known |= {each.pid: each.start_ticks for each in family.sharers(keys, ()) if self._is_marked(each)}
+
+    def _is_marked(self, process: Process) -> bool:
+        """/proc shows a forked child's environment as it was before `guard` added to it, but the probe saw the fork."""
+        return self.records is not None and (
+            procfs.environment_value(process.pid, FOLDER_VARIABLE) == self.records.folder
+            or (process.forked and process.pid in self.records.processes)
+        )
 
     def _describe_if_changed(self, outline: Process, pids: Collection[int]) -> Process:
         """A process none of whose threads has run is as it was."""
@@ -93,6 +106,10 @@ class LinuxObserver(Observer):
         complete = described.python is None or any(thread.frames for thread in described.threads)
         running = any(thread.state == "R" for thread in outline.threads)
         return described if before == outline and complete and not running else self._describe(outline, pids)
+
+    def _brought_up_to_date(self, process: Process) -> Process:
+        process = self._without_our_doing(self._recounted(process))
+        return self.records.with_heartbeat(process) if self.records else process
 
     def _recounted(self, process: Process) -> Process:
         """Read the counters again. A sample takes time, and only a thread that did not run in it is as described."""

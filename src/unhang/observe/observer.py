@@ -5,7 +5,7 @@ from __future__ import annotations
 import abc
 import datetime
 import platform
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass
 
 from unhang.model.snapshot import Process, Sample, Snapshot, Thread
@@ -20,6 +20,7 @@ class Scope:
 
     root: int
     adopter: int | None = None  # a subreaper, all of whose descendants belong to the job
+    guarded: bool = False  # with no subreaper, an orphan belongs to the job only if it bears the probe's mark
 
 
 class Observer(abc.ABC):
@@ -44,6 +45,9 @@ class Observer(abc.ABC):
 
     @abc.abstractmethod
     def sample(self) -> Sample: ...
+
+    def adopt_holders(self, keys: Collection[str]) -> None:  # noqa: B027
+        """Take in those of a guarded job's orphans that hold any of these."""
 
     def with_native_frames(self, sample: Sample) -> Sample:
         """Add native frames to the latest sample. That pauses each process, which spoils any later sample."""

@@ -98,7 +98,7 @@ class PortableObserver(Observer):
         return list(found.values())
 
     def _is_marked(self, process: psutil.Process) -> bool:
-        if self.records is None or self.scope.adopter is None or process.info["ppid"] != 1:
+        if self.records is None or not (self.scope.adopter or self.scope.guarded) or process.info["ppid"] != 1:
             return False
         with contextlib.suppress(psutil.Error):
             if (identity := (process.pid, process.create_time())) not in self._strangers:
@@ -142,7 +142,7 @@ class PortableObserver(Observer):
         is_python = process.state == "Z" or "python" in f"{handle.name()} {os.path.basename(handle.exe())}".lower()
         process = replace(process, python=Interpreter() if is_python else None)
         if self.records:
-            process = self.records.annotate(process, is_python)
+            process = self.records.with_heartbeat(self.records.annotate(process, is_python))
         if process.state == "Z":
             return process
         used, seconds = self._used(process, handle)

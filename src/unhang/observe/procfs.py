@@ -38,6 +38,7 @@ class Stat:
     thread_count: int
     start_ticks: int
     wait_status: int
+    silent: bool = False  # its end sends its parent no signal
 
     @property
     def dead(self) -> bool:
@@ -68,6 +69,7 @@ def stat(pid: int, tid: int | None = None) -> Stat | None:
         thread_count=int(fields[17]),
         start_ticks=int(fields[19]),
         wait_status=int(fields[49]) if len(fields) > 49 else 0,
+        silent=fields[35] == b"0",
     )
 
 

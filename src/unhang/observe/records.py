@@ -11,6 +11,7 @@ import msgspec
 from msgspec.structs import replace
 
 from unhang.model.snapshot import Death, Interpreter, Process, Stage, object_key
+from unhang.observe import beats
 from unhang.observe.masking import mask_text
 from unhang.observe.python import packages
 from unhang.observe.python.describe import own_location
@@ -105,6 +106,16 @@ class Records:
         for table in (self.processes, self._origins):
             for pid in [pid for pid in table if not is_alive(pid)][:-_MOST_ENDED]:
                 del table[pid]
+
+    def forget_beats(self, pid: int) -> None:
+        """A later process with the same id has not beaten."""
+        with contextlib.suppress(OSError):
+            if self._owner:
+                os.unlink(os.path.join(self.folder, f"beat.{pid}"))
+
+    def with_heartbeat(self, process: Process) -> Process:
+        beat = beats.read(self.folder, process.pid)
+        return replace(process, heartbeat=beat.heartbeat) if beat else process
 
     def annotate(self, process: Process, is_python: bool) -> Process:
         pid = process.pid

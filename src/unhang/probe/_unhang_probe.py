@@ -42,8 +42,7 @@ _LARGEST_LOG = 16 << 20
 _PR_SET_PTRACER = 0x59616D61
 _ESCAPES = {code: f"\\u{code:04x}" for code in (*range(32), ord('"'), ord("\\"))}
 
-_folder = os.environ.get("UNHANG_PROBE", "")
-_supervisor = os.environ.get("UNHANG_PTRACER", "")
+_folder = _supervisor = ""
 _main_ident = _get_ident()
 _installed = False
 _exit_call: tuple[int, FrameType, int] | None = None
@@ -198,16 +197,27 @@ def _reach(stage: str, caller: FrameType | None = None) -> None:
 _OUTERMOST = ("<module>", "_run_module_as_main")
 
 
-def _after_all_handlers() -> None:
-    global _handlers_ran_early
-    _handlers_ran_early = _getframe().f_back is not None  # by `atexit._run_exitfuncs()`; the main code goes on
-    if not _handlers_ran_early:
-        _prepare_teardown()
+class _AfterAllHandlers:
+    """Registered as an exit handler's argument, which is dropped once all have run, even those older than we."""
+
+    def __del__(self) -> None:
+        global _handlers_ran_early
+        _handlers_ran_early = _getframe().f_back is not None  # by `atexit._run_exitfuncs()`; the main code goes on
+        if not _handlers_ran_early:
+            _prepare_teardown()
+
+
+@_quiet
+def _overruling_status() -> int | None:
+    """The watcher of a guarded job leaves this when 0 would be a lie."""
+    return int(_contents(f"{_folder}/status.{_getpid()}"))
 
 
 @_quiet
 def _prepare_teardown() -> None:
     _reach("teardown")
+    if (_ending["status"] or 0) <= 0 and (status := _overruling_status()):
+        _helper("_unhang_overrule")["end_with"](status)
     if _thread_count():
         _helper("_unhang_flush")["flush_files"]()
     # Python's handlers are gone in teardown, but faulthandler's still works if the signal is first reset.
@@ -240,7 +250,7 @@ def _hook_threading(threading: ModuleType) -> None:
         finally:
             _reach("atexit")
             if _handlers_ran_early:
-                atexit.register(_after_all_handlers)
+                atexit.register(id, _AfterAllHandlers())
 
     def start(self: Any) -> None:
         _note_origin(self)
@@ -355,6 +365,8 @@ class _ImportWatcher:
 def _answer(signal_number: int, frame: FrameType | None) -> None:
     """Handle SIGURG, which is ignored by default. Without a request it only interrupts a system call."""
     request = _take_request()
+    if request == "interrupt" and (overruling := _overruling_status()):
+        _replace(os, "_exit", lambda status, real_exit=os._exit: real_exit(status or overruling))
     if request == "interrupt" and _ending:
         # The interpreter would print it as an ignored exception, and the report has said it better.
         shown = sys.unraisablehook
@@ -419,18 +431,20 @@ def _after_fork() -> None:
     _announce()
 
 
-def install() -> None:
-    global _installed
+def install(main_ident: int | None = None) -> None:
+    """`guard` may call this from any thread, and again once the watcher of its parent has gone."""
+    global _installed, _main_ident, _folder, _supervisor
+    _folder, _supervisor = os.environ.get("UNHANG_PROBE", ""), os.environ.get("UNHANG_PTRACER", "")
     if _installed:
-        return
-    _installed = True
-    if _signal.getsignal(_signal.SIGURG) == _signal.SIG_DFL:
+        return _announce()
+    _installed, _main_ident = True, main_ident or _main_ident
+    if _signal.getsignal(_signal.SIGURG) == _signal.SIG_DFL and _get_ident() == _main_ident:
         _signal.signal(_signal.SIGURG, _answer)
-    atexit.register(_after_all_handlers)
+    atexit.register(id, _AfterAllHandlers())
     os.register_at_fork(before=_before_fork, after_in_child=_after_fork)
     _watch_sys_exit()
     sys.meta_path.insert(0, _ImportWatcher)
     for name, hook in _HOOKS.items():
         if name in sys.modules:
             _quiet(hook)(sys.modules[name])
-    _announce()
+    return _announce()

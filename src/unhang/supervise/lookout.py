@@ -55,6 +55,11 @@ class Lookout:
     def look_soon(self) -> None:
         self._gap = 0.0
 
+    def forget_the_mover(self, soon: bool) -> None:
+        self._mover = None
+        if soon:
+            self.look_soon()
+
     def is_due(self, within: float) -> bool:
         """Tell whether to look now. `within` is the longest gap that the caller's next deadline allows."""
         self._tick()
@@ -87,9 +92,12 @@ class Lookout:
         self._mover = (mover.pid, mover.tid) if mover and mover.activity.busy else None
         self._looked = time.monotonic()
         self._gap = min(self._gap * 1.5 + _SHORTEST_GAP, _LONGEST_GAP, max(cost / _SHARE_OF_A_CORE, 1.0))
-        if diagnosis.report.verdict == "working" or (diagnosis.outlook and diagnosis.outlook.prospect == "active"):
+        prospect = diagnosis.outlook.prospect if diagnosis.outlook else None
+        if diagnosis.report.verdict == "working" or prospect == "active":
             self.quiet_since = None
             self._samples.clear()
+        elif prospect == "serving":  # its idle time is no stall, even if it then stops looking like a service
+            self.quiet_since = self._samples[-1].time
         elif self.quiet_since is None:
             self.quiet_since = self._samples[0].time
         return diagnosis

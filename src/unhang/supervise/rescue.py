@@ -51,6 +51,10 @@ class Rescue:
     def begun(self) -> bool:
         return self._steps > 0
 
+    @property
+    def top_process(self) -> Process | None:
+        return self._job.processes.get(self.top) if self._job else None
+
     def follows_up(self, diagnosis: Diagnosis, quiet_for: float, grace: float) -> bool:
         """Tell whether this is a stall that the steps so far have already judged, and so needs no new grace."""
         if (

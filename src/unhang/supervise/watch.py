@@ -13,12 +13,12 @@ from unhang.supervise import policy, signals
 from unhang.supervise.lookout import Lookout
 from unhang.supervise.rescue import Rescue
 from unhang.supervise.settings import Settings
+from unhang.supervise.silence import Listener, Silence
 
 _TICK = 0.25
 _SECOND_LOOK = 0.15
 _AFTER_A_STEP = 0.3
 _LEAST_TIME_TO_FINISH = 8.0
-_STALLED_AFTER = 1.0
 
 
 @dataclass
@@ -39,6 +39,8 @@ class Watch:
     def __post_init__(self) -> None:
         self.lookout = Lookout(self.observer, self.pause)
         self.reporter = self.rescue.reporter
+        self.listener = Listener(self.observer)
+        self._silence = Silence()
         self._exits = 0
 
     def until_the_end(self, give_up_unless_begun: bool = False) -> None:
@@ -65,66 +67,76 @@ class Watch:
 
     def _turn(self) -> bool:
         """Return False when nothing is left but to end the tree."""
-        settings, lookout = self.settings, self.lookout
         if self.is_suspended():
-            lookout.start_afresh()
+            self.lookout.start_afresh()
+            self.listener.start_afresh()
             return True
-        if not self._timed_out and settings.timeout is not None and time.monotonic() - self.began >= settings.timeout:
+        timeout = self.settings.timeout
+        if not self._timed_out and timeout is not None and time.monotonic() - self.began >= timeout:
             return self._time_out()
-        self._notice_exits()
-        if not self.forced and not lookout.is_due(self._longest_gap()):
-            if lookout.quiet_since is None:
-                self._note(None)
+        if not self._is_due():
             return True
         self.observer.may_ask = self._is_worth_asking()
-        diagnosis = lookout.look()
-        if diagnosis.job.top is None or self.is_suspended():
-            return True
-        quiet_for = lookout.quiet_for
-        self._note(diagnosis if quiet_for >= _STALLED_AFTER else None)
-        decision = policy.decide(diagnosis, quiet_for, settings, self.cancelled)
+        diagnosis, decision = self._look()
         if decision == "act" or (decision == "report" and not self.reporter.has_told(diagnosis.report)):
             # Look twice: a sample of a job that is just ending shows only a part of it.
             self.pause(_SECOND_LOOK)
-            diagnosis = lookout.look()
-            if diagnosis.job.top is None:
-                return True
-            quiet_for = lookout.quiet_for
-            decision = policy.decide(diagnosis, quiet_for, settings, self.cancelled)
+            diagnosis, decision = self._look()
+        return decision is None or self._carry_out(diagnosis, decision)
+
+    def _is_due(self) -> bool:
+        self._notice_exits()
+        had_stopped = self._has_stopped_beating()
+        self._silence = self.listener.listen()
+        urgent = self.rescue.begun or self.cancelled
+        quiet_for = None if self.lookout.quiet_since is None else self.lookout.quiet_for
+        within = _TICK if urgent else max(policy.time_to_next_limit(quiet_for, self.settings), _TICK)
+        if self._has_stopped_beating() and not self.rescue.begun:
+            # That a thread is busy no longer shows that the job works.
+            self.lookout.forget_the_mover(soon=not had_stopped)
+        if self.forced or self.lookout.is_due(within):
+            return True
+        if self.lookout.quiet_since is None:
+            self._note(None)
+        return False
+
+    def _has_stopped_beating(self) -> bool:
+        return policy.has_stopped_beating(self._silence, self.settings)
+
+    def _look(self) -> tuple[Diagnosis, policy.Decision | None]:
+        """There is no decision about a job that has ended or is suspended."""
+        began = time.monotonic()
+        diagnosis = self.lookout.look()
+        if diagnosis.job.top is None or self.is_suspended():
+            return diagnosis, None
+        # The clean-up that a step has set off is not expected to beat.
+        self._silence = Silence() if self.rescue.begun else self.listener.listen(time.monotonic() - began)
+        quiet_for = self.lookout.quiet_for
+        self._note(diagnosis if min(quiet_for, self._silence.unheard_for) >= policy.STALLED_AFTER else None)
+        return diagnosis, policy.decide(diagnosis, quiet_for, self.settings, self.cancelled, self._silence)
+
+    def _carry_out(self, diagnosis: Diagnosis, decision: policy.Decision) -> bool:
         forced, self.forced = self.forced and diagnosis.outlook is not None, False
-        if forced or self.rescue.follows_up(diagnosis, quiet_for, settings.grace):
+        if forced or self.rescue.follows_up(diagnosis, self.lookout.quiet_for, self.settings.grace):
             return self._act(diagnosis, "asked to release the job" if forced else "the job is still stuck")
-        occasion = "the job is hung" if diagnosis.report.verdict == "hung" else f"no progress for {quiet_for:.0f} s"
         if decision == "act":
-            return self._act(diagnosis, occasion)
+            if self._has_stopped_beating() and (diagnosis.outlook is None or diagnosis.outlook.prospect == "active"):
+                self._set_deadline()  # it may look busy to the last
+            return self._act(diagnosis, self._occasion(diagnosis))
         if decision == "report" and not self.reporter.has_told(diagnosis.report):
+            patient = "the job is left until its patience runs out" if self._silence.patient else ""
+            follows = patient or policy.what_follows_a_report(diagnosis, self.settings)
             self.rescue.ledger("reporting")
-            self.reporter.tell(diagnosis.report, f"{occasion}; {self._what_next(diagnosis)}")
+            self.reporter.tell(diagnosis.report, f"{self._occasion(diagnosis)}; {follows}")
             self.rescue.ledger("told")
         return True
 
-    def _what_next(self, diagnosis: Diagnosis) -> str:
-        outlook, settings = diagnosis.outlook, self.settings
-        if settings.report_only or outlook is None or outlook.release is None or outlook.interactive:
-            return "the job is left as it is"
-        patience = settings.grace * (1 if outlook.prospect == "idle" else policy.SLOW_FACTOR)
-        return f"the job will be released if that lasts for {patience:g} s"
-
-    def _longest_gap(self) -> float:
-        """Look no later than when the next limit runs out."""
-        if self.rescue.begun or self.forced or self.cancelled:
-            return _TICK
-        settings, quiet_for = self.settings, self.lookout.quiet_for
-        limits = (
-            _STALLED_AFTER,
-            settings.grace,
-            settings.grace * policy.SLOW_FACTOR,
-            settings.stall,
-            policy.REPORT_WHILE_RUNNING,
-        )
-        if self.lookout.quiet_since is None:
-            return max(min(filter(None, (settings.grace, settings.stall)), default=0) / 3, _TICK)
-        return min((limit - quiet_for for limit in limits if limit and limit > quiet_for), default=settings.grace)
+    def _occasion(self, diagnosis: Diagnosis) -> str:
+        if diagnosis.report.verdict == "hung":
+            return "the job is hung"
+        if self._has_stopped_beating():
+            return f"no heartbeat for {self._silence.unheard_for:.0f} s"
+        return f"no progress for {self.lookout.quiet_for:.0f} s"
 
     def _notice_exits(self) -> None:
         if self.records:
@@ -134,15 +146,13 @@ class Watch:
                 self.lookout.look_soon()
 
     def _is_worth_asking(self) -> bool:
-        """A handled signal can break a native call, so a job that may be healthy is not asked."""
-        settings, since = self.settings, self.lookout.quiet_since
-        quiet_for = 0.0 if since is None else time.monotonic() - since
+        if self.rescue.begun or self.forced or self._has_stopped_beating():
+            return True
+        since = self.lookout.quiet_since
+        quiet_for = 0.0 if since is None else min(time.monotonic() - since, self._silence.unheard_for)
         probed = self.records.processes.items() if self.records else ()
         at_exit = any(each.exit and self.observer.start_of(pid) is not None for pid, each in probed)
-        limits = (settings.stall, policy.REPORT_WHILE_RUNNING, min(settings.grace, _STALLED_AFTER) if at_exit else None)
-        return (
-            self.rescue.begun or self.forced or any(limit is not None and quiet_for >= limit * 0.8 for limit in limits)
-        )
+        return not self._silence.patient and policy.is_worth_asking(quiet_for, at_exit, self.settings)
 
     def _note(self, diagnosis: Diagnosis | None) -> None:
         outlook = diagnosis.outlook if diagnosis else None
@@ -157,11 +167,17 @@ class Watch:
         diagnosis = self.lookout.look()
         occasion = f"--timeout of {self.settings.timeout:g} s reached"
         if self.settings.report_only:
+            self.rescue.ledger("reporting")
             self.reporter.tell(diagnosis.report, f"{occasion}; the job is left as it is")
+            self.rescue.ledger("told")
             return True
+        self.rescue.ledger("timeout")
+        self._set_deadline()
+        return diagnosis.job.top is None or self._act(diagnosis, occasion)
+
+    def _set_deadline(self) -> None:
         self._deadline = time.monotonic() + max(self.settings.grace, _LEAST_TIME_TO_FINISH)
         self.rescue.hurried = True
-        return diagnosis.job.top is None or self._act(diagnosis, occasion)
 
     def _act(self, diagnosis: Diagnosis, occasion: str) -> bool:
         self.rescue.ledger("reporting")
@@ -169,8 +185,9 @@ class Watch:
             self.reporter.tell(diagnosis.report, occasion)
         if self.settings.on_hang and not self.rescue.begun and not self._timed_out:
             # The command may have taken long, or have dealt with the job itself.
-            diagnosis = self.lookout.look()
-            if diagnosis.report.verdict == "working" or diagnosis.job.top is None:
+            diagnosis, decision = self._look()
+            if decision is None or (diagnosis.report.verdict == "working" and decision != "act"):
+                self._deadline, self.rescue.hurried = None, False
                 return True
         went_on = self.rescue.step(diagnosis)
         self.lookout.start_afresh()

@@ -29,16 +29,17 @@ class Watcher:
     def __init__(self, briefing: str) -> None:
         given = json.loads(briefing)
         self.settings = Settings(**given["settings"])
-        self.parent: int = given["parent"]
+        self.parent: int | None = given["parent"]
         self.output: list[str] = given["output"]
         self.folder: str = given["folder"]
         self.job_was_over: bool = given["over"]
         records = Records(self.folder, owner=True) if self.folder else None
-        self.observer = make_observer(Scope(given["job"], adopter=self.parent), records, self.settings.observer)
+        scope = Scope(given["job"], adopter=self.parent, guarded=self.parent is None)
+        self.observer = make_observer(scope, records, self.settings.observer)
         asker = signals.Asker(self.observer, records)
         self.observer.ask = asker.describe
         self.reporter = Reporter(self.settings, given["began"])
-        self.rescue = Rescue(self.observer, asker, self.reporter, _tell_parent)
+        self.rescue = Rescue(self.observer, asker, self.reporter, self._tell_parent)
         self.watch = Watch(
             self.observer, records, self.rescue, self.settings, given["began"], self._pause, self._is_suspended
         )
@@ -56,14 +57,21 @@ class Watcher:
         if self.rescue.begun:
             self._finish()
         elif self.output:
-            leftovers.settle(self.observer, self.rescue, self.output, self.settings)
+            self._settle_leftovers()
+
+    def _settle_leftovers(self) -> None:
+        leftovers.settle(self.observer, self.rescue, self.output, self.settings)
+
+    def _tell_parent(self, line: str) -> None:
+        with contextlib.suppress(OSError):
+            os.write(1, line.encode() + b"\n")
 
     def _finish(self) -> None:
         left = self.rescue.sweep_up()
         if self.rescue.abandoned and not self.rescue.ending:
             self.reporter.voice.say(f"the release abandoned {self.rescue.abandoned}")
         if any(process.pid == self.rescue.top for process in left):
-            _tell_parent("unkillable")
+            self._tell_parent("unkillable")
 
     def _take_orders(self) -> None:
         """In a thread, since a report is due within half a second of SIGTERM even in the middle of a sample."""
@@ -80,12 +88,12 @@ class Watcher:
         stalled, self.watch.cancelled = self.watch.stalled, True
         if stalled and not self.rescue.begun:
             self.reporter.tell(stalled.report, "the job was already stalled when SIGTERM came", hurry=True)
-        _tell_parent("reported")
+        self._tell_parent("reported")
 
     def _pause(self, seconds: float) -> None:
         if time.monotonic() - self._spoke > _SIGN_OF_LIFE:
             self._spoke = time.monotonic()
-            _tell_parent("alive")
+            self._tell_parent("alive")
             if self.watch.records:
                 self.watch.records.forget_the_dead(lambda pid: self.observer.start_of(pid) is not None)
         listeners = [self.listener.fileno()] if self.listener else []
@@ -104,13 +112,8 @@ class Watcher:
 
     def _is_suspended(self) -> bool:
         """Ctrl-Z stops the parent with the job, and a scheduler or debugger may stop the top process alone."""
-        states = (self.observer.pulse(pid, pid) for pid in (self.parent, self.observer.scope.root))
+        states = (self.observer.pulse(pid, pid) for pid in (self.parent, self.observer.scope.root) if pid)
         return any(thread and thread.state in "Tt" for thread in states)
-
-
-def _tell_parent(line: str) -> None:
-    with contextlib.suppress(OSError):
-        os.write(1, line.encode() + b"\n")
 
 
 def main(briefing: str) -> None:

@@ -3,11 +3,12 @@
 import _signal as signal  # type: ignore[import-not-found]
 import errno
 import os
+import stat
 import sys
 
 _PR_SET_CHILD_SUBREAPER = 36
 _PR_SET_PTRACER = 0x59616D61
-_PROBE = os.path.join(os.path.dirname(os.path.dirname(os.path.dirname(os.path.abspath(__file__)))), "probe")
+PROBE = os.path.join(os.path.dirname(os.path.dirname(os.path.dirname(os.path.abspath(__file__)))), "probe")
 
 
 class CannotStart(Exception):
@@ -40,10 +41,10 @@ def adopt_orphans() -> None:
     _prctl(_PR_SET_CHILD_SUBREAPER, 1)
 
 
-def private_folder() -> str:
+def private_folder(kind: str = "") -> str:
     """Make a folder for the probe's records, or return nothing if there is no room anywhere."""
     for base in filter(None, (os.environ.get("XDG_RUNTIME_DIR"), os.environ.get("TMPDIR"), "/tmp", "/dev/shm")):
-        folder = os.path.join(os.path.abspath(base), f"unhang-{os.getpid()}-{os.urandom(6).hex()}")
+        folder = os.path.join(os.path.abspath(base), f"unhang-{kind}{os.getpid()}-{os.urandom(6).hex()}")
         try:
             os.mkdir(folder, 0o700)
         except OSError:
@@ -66,14 +67,27 @@ def job_environment(folder: str) -> dict[bytes, bytes]:
     entries = (entry.partition(b"=") for entry in contents("/proc/self/environ").split(b"\0"))
     environment = {name: value for name, equals, value in entries if name and equals} or dict(os.environb)
     if folder:
-        paths = environment.get(b"PYTHONPATH", b"")
-        probe = os.fsencode(_PROBE)
-        if probe not in paths.split(b":"):
-            environment[b"PYTHONPATH"] = probe + b":" + paths if paths else probe
-        environment[b"UNHANG_PROBE"] = os.fsencode(folder)
-        if contents("/proc/sys/kernel/yama/ptrace_scope").strip() == b"1":
-            environment[b"UNHANG_PTRACER"] = b"%d" % os.getpid()
+        environment.update(probe_variables(folder, os.getpid(), environment.get(b"PYTHONPATH", b"")))
     return environment
+
+
+def probe_variables(folder: str, tracer: int, paths: bytes) -> dict[bytes, bytes]:
+    """What makes each Python of the job load the probe. `paths` is the job's PYTHONPATH."""
+    variables, probe = {b"UNHANG_PROBE": os.fsencode(folder)}, os.fsencode(PROBE)
+    if probe not in paths.split(b":"):
+        variables[b"PYTHONPATH"] = probe + b":" + paths if paths else probe
+    if tracer and contents("/proc/sys/kernel/yama/ptrace_scope").strip() == b"1":
+        variables[b"UNHANG_PTRACER"] = b"%d" % tracer
+    return variables
+
+
+def pipe_key(fd: int) -> str:
+    try:
+        status = os.fstat(fd)
+    except OSError:
+        return ""
+    kind = "pipe" if stat.S_ISFIFO(status.st_mode) else "socket" if stat.S_ISSOCK(status.st_mode) else ""
+    return kind and f"{kind}:{status.st_ino}"
 
 
 def start(command: list[str], environment: dict[bytes, bytes], mask: set[int], ignored: set[int]) -> int:

@@ -6,7 +6,16 @@ import sys
 
 _SOURCE = os.path.dirname(os.path.dirname(os.path.dirname(os.path.dirname(os.path.abspath(__file__)))))
 # The job's folder must not shadow our imports, and `-I` would hide a user's own site-packages.
-_BOOT = "import sys; sys.path[0] = sys.argv[1]; from unhang.supervise.watcher import main; main(sys.argv[2])"
+_BOOT = "import sys; sys.path[0] = sys.argv[1]; from {} import main; main(sys.argv[2])"
+
+
+def helper_command(module: str, briefing: str) -> list[str]:
+    return [sys.executable, "-W", "ignore", "-c", _BOOT.format(module), _SOURCE, briefing]
+
+
+def helper_environment() -> dict[str, str]:
+    kept = {name: value for name, value in os.environ.items() if name not in ("UNHANG_PROBE", "PYTHONINSPECT")}
+    return kept | {"UNHANG_HELPER": "1"}
 
 
 def _start(command: list[str], environment: dict[str, str], orders: int, news: int) -> int:
@@ -43,13 +52,9 @@ class WatcherLink:
         os.set_blocking(self._orders, False)
         os.set_blocking(self.news, False)
         self._unread = b""
-        environment = {
-            name: value for name, value in os.environ.items() if name not in ("UNHANG_PROBE", "PYTHONINSPECT")
-        }
-        environment["UNHANG_HELPER"] = "1"
-        command = [sys.executable, "-W", "ignore", "-c", _BOOT, _SOURCE, json.dumps(briefing)]
+        command = helper_command("unhang.supervise.watcher", json.dumps(briefing))
         try:
-            self.pid = _start(command, environment, orders, news)
+            self.pid = _start(command, helper_environment(), orders, news)
         except OSError:
             self.close()
             raise

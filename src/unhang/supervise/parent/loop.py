@@ -3,7 +3,6 @@
 import _signal as signal  # type: ignore[import-not-found]
 import os
 import select
-import stat
 import time
 
 from unhang.supervise.parent import launch
@@ -85,7 +84,7 @@ class Parent:
             self.status = os.waitstatus_to_exitcode(os.waitpid(self.job, 0)[1])
 
     def _prepare(self) -> None:
-        self._output = [key for fd in (1, 2) if (key := _pipe_key(fd))]
+        self._output = [key for fd in (1, 2) if (key := launch.pipe_key(fd))]
         _let_go_of_the_jobs_descriptors()
         self.witness = Witness()
         self._signals, wakeup = os.pipe()
@@ -297,15 +296,6 @@ def _group_of(pid: int) -> int | None:
         return os.getpgid(pid)
     except OSError:
         return None
-
-
-def _pipe_key(fd: int) -> str:
-    try:
-        status = os.fstat(fd)
-    except OSError:
-        return ""
-    kind = "pipe" if stat.S_ISFIFO(status.st_mode) else "socket" if stat.S_ISSOCK(status.st_mode) else ""
-    return kind and f"{kind}:{status.st_ino}"
 
 
 def _let_go_of_the_jobs_descriptors() -> None:

@@ -1,0 +1,1 @@
+"""What a program calls. Importing any of it starts nothing."""

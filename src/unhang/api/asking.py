@@ -1,0 +1,17 @@
+"""`unhang.diagnose`: what `unhang why` says, as a record."""
+
+from __future__ import annotations
+
+from unhang.api.values import Duration, seconds
+from unhang.model.report import Report
+
+
+def diagnose(pid: int, watch_for: Duration | None = None) -> Report:
+    """Watch a job, for about 1.5 s by default, and explain it. No thread is stopped and no signal is sent.
+
+    Raises `unhang.UsageError` if there is no such job, or it is another user's.
+    """
+    from unhang.cli import target, why
+
+    window = None if watch_for is None else seconds(watch_for, "watch_for")
+    return why.report_on(target.other_job(str(pid)), window)

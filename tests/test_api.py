@@ -1,0 +1,143 @@
+"""`import unhang`, `heartbeat`, `patience` and `diagnose`."""
+
+import os
+import signal
+import sys
+
+import pytest
+from harness import DEADLOCK, cause, linux_only, wait_until
+
+import unhang
+
+pytestmark = linux_only
+
+BEATS = """
+import os, pathlib, time, unhang
+def beat_until(name):
+    while not os.path.exists(name):
+        unhang.heartbeat()
+        time.sleep(0.05)
+def idle_until(name):
+    print("idle", flush=True)
+    while not os.path.exists(name):
+        time.sleep(0.05)
+"""
+
+
+def test_importing_loads_only_the_standard_library_and_starts_nothing(jobs):
+    source = """
+        import os, sys, threading
+        before = set(sys.modules)
+        import unhang
+        assert set(sys.modules) - before == {"unhang"}
+        from unhang import before_exit, diagnose, get_context, guard, heartbeat, patience, prefetch
+        heartbeat()
+        with patience("1m"):
+            pass
+        packages = {name.partition(".")[0] for name in set(sys.modules) - before}
+        print(packages - sys.stdlib_module_names - {"__mp_main__"}, threading.active_count(), os.listdir())
+    """
+    job = jobs.bare(source)
+    assert job.status() == 0, job.output
+    assert job.output.startswith("{'unhang'} 1 ") and "beat" not in job.output
+
+
+@pytest.mark.parametrize("body", ["while True: pass", "while True: open('log', 'w').write('x' * 99999)", "input()"])
+def test_stall_counts_from_the_last_beat_whatever_the_job_does(jobs, body):
+    job = jobs.run(f"{BEATS}\nunhang.heartbeat()\ntry:\n    {body}\nfinally:\n    print('cleaned')", "--stall", "1s")
+    assert job.status() == 124
+    assert "no heartbeat for" in job.output and "cleaned" in job.output
+
+
+def test_a_busy_job_that_ignores_the_interruption_is_still_ended(jobs):
+    body = "while True:\n    try:\n        while True: open('log', 'w').write('x' * 99999)\n    except BaseException: pass"
+    assert jobs.run(f"{BEATS}\nunhang.heartbeat()\n{body}", "--stall", "1s", "--grace", "1s").status() == 124
+
+
+@pytest.mark.parametrize(
+    "body",
+    [
+        "import threading\nthreading.Thread(target=beat_until, args=('go',)).start()\nidle_until('go')",
+        "unhang.heartbeat()\nwith unhang.patience('1h'):\n    idle_until('go')",
+        "import atexit\natexit.register(unhang.patience('1h')(idle_until), 'go')",
+    ],
+    ids=["beats", "patience", "patience-at-exit"],
+)
+def test_a_quiet_job_that_says_it_is_well_is_left_alone(jobs, body):
+    job = jobs.run(BEATS + body, "--stall", "2s", "--grace", "0.1s")
+    job.expect("idle")
+    jobs.let_pass("3.5s")
+    (jobs.folder / "go").touch()
+    assert job.status() == 0
+    assert job.output == "idle\n"
+
+
+@pytest.mark.parametrize(
+    "beater",
+    ["import atexit\natexit.register(work)\nunhang.heartbeat()", "if not os.fork():\n    unhang.heartbeat()\n    os._exit(0)\nwork()"],
+    ids=["at-exit", "in-a-child-that-ended"],
+)
+def test_beats_that_are_over_do_not_end_a_job_that_works(jobs, beater):
+    work = "def work():\n    print('at work', flush=True)\n    while not os.path.exists('go'):\n"
+    work += "        open('log', 'w').write('x' * 99999)\n        time.sleep(0.02)\n"
+    job = jobs.run(BEATS + work + beater, "--stall", "1s")
+    job.expect("at work")
+    jobs.let_pass("2.5s")
+    (jobs.folder / "go").touch()
+    assert job.status() == 0, job.output
+
+
+def test_time_stopped_is_no_silence(jobs):
+    job = jobs.run(BEATS + "print('up', flush=True)\nbeat_until('go')", "--stall", "2s")
+    job.expect("up")
+    top = job.top()
+    top.send_signal(signal.SIGSTOP)
+    jobs.let_pass("3s")
+    (jobs.folder / "go").touch()
+    top.send_signal(signal.SIGCONT)
+    assert job.status() == 0 and not job.reported
+
+
+def test_patience_runs_out(jobs):
+    job = jobs.run(BEATS + "with unhang.patience(1):\n    idle_until('never')", "--stall", "0.5s")
+    assert job.status() == 124
+
+
+def test_a_proven_hang_within_patience_is_only_reported(jobs):
+    job = jobs.run(f"import unhang\nheld = unhang.patience('1h')\nheld.__enter__()\n{DEADLOCK}")
+    job.expect("left until its patience runs out")
+    job.expect("more: unhang explain")
+    assert job.process.poll() is None and not job.report["actions"]
+
+
+def test_heartbeats_work_under_guard(jobs):
+    job = jobs.bare(BEATS + "unhang.guard(stall=1, report='report.json')\nunhang.heartbeat()\nwhile True: pass")
+    assert job.status() == 124
+    assert cause(job.report) == "busy-loop"
+    assert "the job's last heartbeat was" in job.output
+
+
+def test_diagnose_returns_a_report(jobs):
+    job = jobs.bare(DEADLOCK)
+    report = wait_until(lambda: (found := unhang.diagnose(job.pid)).verdict == "hung" and found)
+    assert isinstance(report, unhang.Report)
+    assert (report.findings[0].cause, report.findings[0].culprits[0].pid) == ("lock-cycle", job.pid)
+
+
+@pytest.mark.parametrize("first", ["unhang.diagnose", "import unhang.diagnose"])
+def test_diagnose_is_both_the_function_and_the_package(jobs, first):
+    source = f"""
+        import unhang
+        {first}
+        from unhang.diagnose import Diagnosis, diagnose
+        assert unhang.diagnose.diagnose is diagnose
+        unhang.diagnose(2**22 + 1)
+    """
+    job = jobs.bare(source)
+    assert job.status() == 1
+    assert "UsageError: there is no process 4194305" in job.output
+
+
+def test_diagnose_refuses_the_caller():
+    with pytest.raises(unhang.UsageError, match="another process"):
+        unhang.diagnose(os.getpid())
