@@ -2,7 +2,6 @@
 
 import os
 import signal
-import sys
 
 import pytest
 from harness import DEADLOCK, cause, linux_only, wait_until
@@ -42,7 +41,7 @@ def test_importing_loads_only_the_standard_library_and_starts_nothing(jobs):
     assert job.output.startswith("{'unhang'} 1 ") and "beat" not in job.output
 
 
-@pytest.mark.parametrize("body", ["while True: pass", "while True: open('log', 'w').write('x' * 99999)", "input()"])
+@pytest.mark.parametrize("body", ["while True: abs(1)", "while True: open('log', 'w').write('x' * 99999)", "input()"])
 def test_stall_counts_from_the_last_beat_whatever_the_job_does(jobs, body):
     job = jobs.run(f"{BEATS}\nunhang.heartbeat()\ntry:\n    {body}\nfinally:\n    print('cleaned')", "--stall", "1s")
     assert job.status() == 124
@@ -50,7 +49,9 @@ def test_stall_counts_from_the_last_beat_whatever_the_job_does(jobs, body):
 
 
 def test_a_busy_job_that_ignores_the_interruption_is_still_ended(jobs):
-    body = "while True:\n    try:\n        while True: open('log', 'w').write('x' * 99999)\n    except BaseException: pass"
+    body = (
+        "while True:\n    try:\n        while True: open('log', 'w').write('x' * 99999)\n    except BaseException: pass"
+    )
     assert jobs.run(f"{BEATS}\nunhang.heartbeat()\n{body}", "--stall", "1s", "--grace", "1s").status() == 124
 
 
@@ -74,7 +75,10 @@ def test_a_quiet_job_that_says_it_is_well_is_left_alone(jobs, body):
 
 @pytest.mark.parametrize(
     "beater",
-    ["import atexit\natexit.register(work)\nunhang.heartbeat()", "if not os.fork():\n    unhang.heartbeat()\n    os._exit(0)\nwork()"],
+    [
+        "import atexit\natexit.register(work)\nunhang.heartbeat()",
+        "if not os.fork():\n    unhang.heartbeat()\n    os._exit(0)\nwork()",
+    ],
     ids=["at-exit", "in-a-child-that-ended"],
 )
 def test_beats_that_are_over_do_not_end_a_job_that_works(jobs, beater):

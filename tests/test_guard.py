@@ -1,14 +1,11 @@
 """`unhang.guard()`, in real jobs that nothing else watches."""
 
-import json
 import os
 import signal
 import subprocess
 import sys
-import sysconfig
 import textwrap
 
-import psutil
 import pytest
 from harness import (
     DEADLOCK,
@@ -40,7 +37,11 @@ def elsewhere(jobs):
     """Run main.py on another interpreter, which has unhang but not its compiled dependencies."""
 
     def start(version):
-        jobs.write(f"import sys, unhang.supervise.parent.link as link\nlink.sys = type(sys)('sys')\nlink.sys.executable = {sys.executable!r}\n", "lib/usercustomize.py")
+        source = f"""
+            import types, unhang.supervise.parent.link as link
+            link.sys = types.SimpleNamespace(executable={sys.executable!r})
+        """
+        jobs.write(source, "lib/usercustomize.py")
         return jobs.bare(interpreter=python(version), env={"PYTHONPATH": f"{ROOT / 'src'}:{jobs.folder / 'lib'}"})
 
     return start
@@ -70,11 +71,13 @@ def test_each_founding_case_ends_with_one_line_added(jobs, elsewhere, name, vers
 @pytest.mark.parametrize("version", VERSIONS)
 def test_abandoned_work_is_no_success_and_the_shutdown_still_runs_to_its_end(jobs, elsewhere, version):
     older_handler = "import atexit\natexit.register(print, 'older handler')\n"
-    late = "import gzip\nunclosed = gzip.open('unclosed.gz', 'wt')\nunclosed.write('kept')\nprint('buffered')\n"
-    jobs.write(older_handler + guarded(late + "import threading, time\nthreading.Timer(999, print).start()", "grace=0.1"))
+    late = "import functools\nclass Late: __del__ = functools.partial(print, 'torn down')\nlate = Late()\n"
+    jobs.write(
+        older_handler + guarded(late + "import threading, time\nthreading.Timer(999, print).start()", "grace=0.1")
+    )
     job = elsewhere(version)
     assert job.status() == 124, job.output
-    assert "buffered" in job.output and "older handler" in job.output
+    assert "torn down" in job.output and "older handler" in job.output
 
 
 @pytest.mark.parametrize(

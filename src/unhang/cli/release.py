@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import contextlib
 import time
 
 import msgspec
@@ -109,6 +108,8 @@ def _through_supervisor(job: target.Target) -> int:
         print("nothing was done, since the job is not known to be stuck")
         return NOT_RELEASED
     print("\nthe job's supervisor is releasing it, and reports each step on the job's standard error", flush=True)
-    with contextlib.suppress(psutil.Error):
-        psutil.Process(job.scope.root).wait()
+    observer = job.observer()
+    start = observer.start_of(job.scope.root)
+    while start is not None and observer.start_of(job.scope.root) == start:
+        time.sleep(0.05)
     return 0

@@ -43,4 +43,6 @@ def read(folder: str, pid: int) -> Beat | None:
     if not math.isfinite(beat + until + left):
         return None
     now = time.clock_gettime(time.CLOCK_MONOTONIC)
-    return Beat(max(now - beat, 0.0) if beat else None, max(until - now, 0.0), max(now - left, 0.0) if left else math.inf)
+    return Beat(
+        max(now - beat, 0.0) if beat else None, max(until - now, 0.0), max(now - left, 0.0) if left else math.inf
+    )

@@ -39,7 +39,7 @@ class GuardWatcher(Watcher):
             self._overrule(status)
 
     def _overrule(self, status: int) -> None:
-        """The probe looks for this file after the last exit handler, and says that it has come so far before it looks."""
+        """After the last exit handler the probe records its stage, and only then looks for this file."""
         top = self.rescue.top_process
         if top is None or self._ledger.intended or self._killed_top:
             return
