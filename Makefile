@@ -3,7 +3,7 @@ BIN := .venv/bin
 READY := .venv/.ready
 SCORE := $(BIN)/python corpus/score.py
 
-.PHONY: demo test lint corpus soak transparency clean
+.PHONY: demo test lint corpus soak transparency cluster-test cluster-figures clean
 
 demo: $(READY)
 	$(BIN)/unhang run --report .venv/demo.json -- $(BIN)/python examples/forgotten_thread.py; \
@@ -27,6 +27,13 @@ soak: $(READY)
 
 transparency: $(READY)
 	$(BIN)/python scripts/cpython_suite.py $(PYTHON)
+
+# Needs root on Debian or Ubuntu. Installs Slurm, Open MPI and CPU torch, and runs them in private namespaces.
+cluster-test: $(READY)
+	scripts/cluster_test.sh $(TESTS)
+
+cluster-figures: $(READY)
+	$(BIN)/python scripts/merge_at_scale.py
 
 clean:
 	rm -rf .venv

@@ -10,6 +10,7 @@ from unhang.diagnose.causes import Explanation
 from unhang.diagnose.chain import Chain, Link
 from unhang.diagnose.graph import own_handlers
 from unhang.diagnose.job import Job, Party
+from unhang.diagnose.ranked import with_ranks
 from unhang.diagnose.stage import stage_of
 from unhang.diagnose.waits.loops import TaskGraph, task_name
 from unhang.model.report import Culprit, Finding, Shutdown, Step
@@ -27,7 +28,7 @@ def finding(chain: Chain, alike: Sequence[Explanation], proven: bool) -> Finding
     signatures = {party.signature for party in shown}
     involved = {*parties, *(party for party in job.parties.values() if party.signature in signatures)}
     exiting = next((each for each in reversed(shown) if each.is_main and stage_of(job, each.pid) != "running"), None)
-    return Finding(
+    found = Finding(
         cause=fault.cause,
         summary=_summary(job, first, parties),
         fix=advice.fix_for(first, exiting is not None),
@@ -58,6 +59,7 @@ def finding(chain: Chain, alike: Sequence[Explanation], proven: bool) -> Finding
         ),
         other_processes=len({party.pid for party in job.parties.values()} - {party.pid for party in involved}),
     )
+    return with_ranks(job, found)
 
 
 def _summary(job: Job, explanation: Explanation, culprits: list[Party]) -> str:

@@ -63,7 +63,7 @@ class LinuxObserver(Observer):
             return self.sample()
         return Sample(
             time=time.monotonic(),
-            processes=(*map(self._brought_up_to_date, members), *outsiders),
+            processes=self.ranks.label([*map(self._brought_up_to_date, members), *outsiders]),
             sockets=known,
             oom_kills=procfs.oom_kills(self.scope.root),
             unseen=tuple(sorted(self._unseen)),

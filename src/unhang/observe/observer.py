@@ -9,6 +9,7 @@ from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass
 
 from unhang.model.snapshot import Process, Sample, Snapshot, Thread
+from unhang.observe.ranks import Ranks
 from unhang.observe.records import Records
 
 HELPER_VARIABLE = "UNHANG_HELPER"  # marks the supervisor's own children, which are no part of the job
@@ -27,6 +28,7 @@ class Observer(abc.ABC):
     def __init__(self, scope: Scope, records: Records | None) -> None:
         self.scope = scope
         self.records = records
+        self.ranks = Ranks()
         # Where memory cannot be read, a supervisor lends its way of asking the probe, and says when it may be used.
         self.ask: Callable[[Process], bytes | None] | None = None
         self.may_ask = False

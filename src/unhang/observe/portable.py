@@ -135,7 +135,7 @@ class PortableObserver(Observer):
                 own = tuple(descriptors.get(process.pid, ())) if listing else None
                 processes.append(self._describe(replace(process, descriptors=own), pids))
         unseen = (_UNSEEN, *([] if listing else [_NO_LSOF]), *([] if self.ask else [_NO_STACKS]))
-        return Sample(outlines.time, tuple(processes), sockets, unseen=unseen)
+        return Sample(outlines.time, self.ranks.label(processes), sockets, unseen=unseen)
 
     def _describe(self, process: Process, pids: Collection[int]) -> Process:
         handle = self._known[process.pid]

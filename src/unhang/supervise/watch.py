@@ -33,6 +33,8 @@ class Watch:
     cancelled: bool = False
     forced: bool = False  # the user asked for a release
     stalled: Diagnosis | None = None  # worth reporting if the job is cancelled now
+    latest: Diagnosis | None = None  # of the last look at a living job
+    is_excused: Callable[[Diagnosis], bool] = lambda diagnosis: False  # it waits for a rank that works elsewhere
     _deadline: float | None = None
     _timed_out: bool = False
 
@@ -68,8 +70,7 @@ class Watch:
     def _turn(self) -> bool:
         """Return False when nothing is left but to end the tree."""
         if self.is_suspended():
-            self.lookout.start_afresh()
-            self.listener.start_afresh()
+            self._start_afresh()
             return True
         timeout = self.settings.timeout
         if not self._timed_out and timeout is not None and time.monotonic() - self.began >= timeout:
@@ -83,6 +84,10 @@ class Watch:
             self.pause(_SECOND_LOOK)
             diagnosis, decision = self._look()
         return decision is None or self._carry_out(diagnosis, decision)
+
+    def _start_afresh(self) -> None:
+        self.lookout.start_afresh()
+        self.listener.start_afresh()
 
     def _is_due(self) -> bool:
         self._notice_exits()
@@ -109,6 +114,7 @@ class Watch:
         diagnosis = self.lookout.look()
         if diagnosis.job.top is None or self.is_suspended():
             return diagnosis, None
+        self.latest = diagnosis
         # The clean-up that a step has set off is not expected to beat.
         self._silence = Silence() if self.rescue.begun else self.listener.listen(time.monotonic() - began)
         quiet_for = self.lookout.quiet_for
@@ -119,7 +125,9 @@ class Watch:
         forced, self.forced = self.forced and diagnosis.outlook is not None, False
         if forced or self.rescue.follows_up(diagnosis, self.lookout.quiet_for, self.settings.grace):
             return self._act(diagnosis, "asked to release the job" if forced else "the job is still stuck")
-        if decision == "act":
+        if decision == "act" and self.is_excused(diagnosis):
+            self._start_afresh()
+        elif decision == "act":
             if self._has_stopped_beating() and (diagnosis.outlook is None or diagnosis.outlook.prospect == "active"):
                 self._set_deadline()  # it may look busy to the last
             return self._act(diagnosis, self._occasion(diagnosis))
