@@ -1,9 +1,13 @@
-"""unhang tells you why a Python job will not end, and ends it without losing its work."""
+"""unhang tells you why a Python job will not end, and ends it without losing its work.
+
+PYTEST_DONT_REWRITE, or pytest would warn in a program that imported this before it.
+"""
 
 import sys
 
 __version__ = "0.1.0"
 __all__ = [
+    "LeakError",
     "Report",
     "UsageError",
     "before_exit",
@@ -22,7 +26,7 @@ if TYPE_CHECKING:
     from unhang.api.beats import heartbeat, patience
     from unhang.api.guarding import guard
     from unhang.errors import UsageError
-    from unhang.leaks import no_leaks
+    from unhang.leaks import LeakError, no_leaks
     from unhang.lifecycle.context import get_context
     from unhang.lifecycle.exiting import before_exit
     from unhang.lifecycle.prefetching import prefetch
@@ -30,6 +34,7 @@ if TYPE_CHECKING:
 else:
     # Each name is imported when it is first used, so that `import unhang` costs nothing.
     _HOMES = {
+        "LeakError": "unhang.leaks",
         "Report": "unhang.model.report",
         "UsageError": "unhang.errors",
         "before_exit": "unhang.lifecycle.exiting",

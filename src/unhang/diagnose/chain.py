@@ -116,7 +116,7 @@ def _was_woken(visit: Visit) -> bool:
     """An untimed wait ends only when something has happened."""
     party, wait = visit.party, visit.wait
     woke = party.activity.wakes or party.activity.awake
-    if wait.timed or wait.kind in ("gil", "stopped", "running", "unknown") or not woke:
+    if wait.timed or party.activity.busy_waits or wait.kind in ("gil", "stopped", "running", "unknown") or not woke:
         return False
     if party.call and party.call.inferred and not party.frames and party.call.kind in ("poll", "futex"):
         return False  # `wchan` does not say whether it has a timeout

@@ -9,6 +9,7 @@ from dataclasses import dataclass, field
 
 from unhang.diagnose import libraries
 from unhang.diagnose.activity import UNBOUNDED, Activity, measure
+from unhang.diagnose.collectives import without_busy_waiting
 from unhang.model.snapshot import Call, Death, Descriptor, Frame, Hold, Process, Snapshot, Thread
 
 
@@ -117,6 +118,7 @@ class Job:
         activity = measure(history, len(history) < len(self.snapshot.samples), self._bytes_sent(process, threads))
         if any(libraries.find(libraries.RESTLESS_HELPERS, each.frames) for each in threads):
             activity = Activity(activity.wakes, activity.cpu_share)
+        activity = without_busy_waiting(process, threads, activity)
         resting = [each for each in threads if each.call and not each.call.for_gil and each.state != "R"]
         resting = [each for each in resting if each.call and not each.call.inferred] or resting
         legible = [each for each in threads if each.frames] or threads

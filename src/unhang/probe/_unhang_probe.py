@@ -37,6 +37,7 @@ _get_ident, _native_id, _thread_count, _getframe = (
 )
 
 _HERE = os.path.dirname(__file__)
+_OURS = os.path.dirname(_HERE) + "/"
 _STDLIB = os.path.dirname(os.__file__)
 _LARGEST_LOG = 16 << 20
 _PR_SET_PTRACER = 0x59616D61
@@ -91,9 +92,9 @@ def _telling(places: Iterable[tuple[str, int, str]]) -> Places:
     library: Places = ()
     for place in places:
         file = place[0]
-        if "-packages/" in file and not file.startswith(_HERE):
+        if "-packages/" in file and not file.startswith(_OURS):
             library = library or (place,)
-        elif not file.startswith((_STDLIB, _HERE, "<frozen")):
+        elif not file.startswith((_STDLIB, _OURS, "<frozen")):
             return (*library, place)
     return library
 

@@ -1,4 +1,4 @@
-"""Starts the watcher of a guarded job from inside that job, where no `os.wait()` may ever find it."""
+"""Starts a helper of ours from inside a job, where no `os.wait()` may ever find it."""
 
 from __future__ import annotations
 
@@ -21,7 +21,6 @@ _CLONE_STACK = 1 << 18
 
 
 def start_guardian(folder: str, settings: Settings, began: float) -> int:
-    """Return its pid, or 0 where that is not known."""
     briefing = {
         "job": os.getpid(),
         "parent": None,
@@ -32,17 +31,26 @@ def start_guardian(folder: str, settings: Settings, began: float) -> int:
         "over": False,
         "settings": vars(settings),
     }
-    command = link.helper_command("unhang.supervise.guardian", json.dumps(briefing))
-    errors = "" if _may_keep_standard_error() else "2>/dev/null"
+    return start_helper("unhang.supervise.guardian", json.dumps(briefing), _may_keep_standard_error())
+
+
+def start_helper(module: str, briefing: str, keep_errors: bool, environment: dict[str, str] | None = None) -> int:
+    """Run the module's `main(briefing)`. Return its pid, or 0 where that is not known."""
+    command = link.helper_command(module, briefing)
+    environment = link.helper_environment() if environment is None else environment
+    errors = "" if keep_errors else "2>/dev/null"
     if os.getpid() == 1 and sys.platform == "linux":
-        _start_below_a_silent_child(f"UNHANG_HELPER=1 exec {shlex.join(command)} </dev/null >/dev/null {errors}")
+        dropped = [word for name in os.environ.keys() - environment.keys() for word in ("-u", name)]
+        changed = [f"{name}={value}" for name, value in environment.items() - os.environ.items()]
+        words = shlex.join(["/usr/bin/env", *dropped, *changed, "/bin/sh", "-c", 'exec "$@"', "sh", *command])
+        _start_below_a_silent_child(f"exec {words} </dev/null >/dev/null {errors}")
         return 0
     with _orphans_pass_us_by():
         shell = subprocess.run(
             ["/bin/sh", "-c", f'"$@" >/dev/null {errors} & echo $!', "sh", *command],
             stdin=subprocess.DEVNULL,
             stdout=subprocess.PIPE,
-            env=link.helper_environment(),
+            env=environment,
             start_new_session=True,
         )
     if not shell.stdout.strip().isdigit():

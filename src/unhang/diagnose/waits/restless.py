@@ -30,7 +30,7 @@ def cannot_wait(job: Job, party: Party) -> Wait | None:
     if (holder := gil_keeper(job, party.pid)) and holder is not party and _starves(party):
         text = f"waits for the interpreter lock, which {names.party_name(job, holder)} holds"
         return Wait("gil", text, [[holder]], firm=[holder])
-    if activity.spins and libraries.find(libraries.COLLECTIVES, party.frames):
+    if activity.busy_waits:
         return None
     if libraries.find(libraries.RESTLESS_HELPERS, party.frames) and not activity.still:
         return None

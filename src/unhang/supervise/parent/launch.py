@@ -41,6 +41,11 @@ def adopt_orphans() -> None:
     _prctl(_PR_SET_CHILD_SUBREAPER, 1)
 
 
+def allow_tracing(pid: int) -> None:
+    """Under Yama, let that process and its descendants read ours."""
+    _prctl(_PR_SET_PTRACER, pid)
+
+
 def private_folder(kind: str = "") -> str:
     """Make a folder for the probe's records, or return nothing if there is no room anywhere."""
     for base in filter(None, (os.environ.get("XDG_RUNTIME_DIR"), os.environ.get("TMPDIR"), "/tmp", "/dev/shm")):
@@ -100,7 +105,7 @@ def start(command: list[str], environment: dict[bytes, bytes], mask: set[int], i
             for number in (signal.SIGINT, signal.SIGCHLD, signal.SIGPIPE, signal.SIGXFSZ):
                 signal.signal(number, signal.SIG_IGN if number in ignored else signal.SIG_DFL)
             if b"UNHANG_PTRACER" in environment:  # the probe does this too, but a shell has no probe
-                _prctl(_PR_SET_PTRACER, os.getppid())
+                allow_tracing(os.getppid())
             signal.pthread_sigmask(signal.SIG_SETMASK, mask)
             _execute(command, environment)
         except OSError as error:
