@@ -1,0 +1,115 @@
+"""What is kept of each node's report. A thousand whole reports would not fit in memory."""
+
+from __future__ import annotations
+
+import datetime
+import os
+import stat
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import dataclass
+
+from unhang import saved
+from unhang.cluster.standing import Standing, standings
+from unhang.errors import UsageError
+from unhang.model.report import Action, Node, Report
+from unhang.model.snapshot import Launch, Socket
+
+
+@dataclass(frozen=True, eq=False)
+class Part:
+    node: Node
+    reload: Callable[[], Report]
+    launch: Launch | None
+    standings: Sequence[Standing]
+    summary: str
+    actions: Sequence[Action]
+    unseen: Sequence[str]
+    taken: float  # by its host's clock
+    age: float | None
+    written: float | None  # by the filesystem's clock
+    traffic: Mapping[int, int]  # bytes moved, for each TCP connection
+    addresses: frozenset[str]
+    peers: frozenset[str]  # the addresses that it is connected to
+
+    @property
+    def name(self) -> str:
+        return self.node.file
+
+
+def address(endpoint: str, host: str) -> str:
+    """Every host has a loopback address of its own."""
+    ip = endpoint.rpartition(":")[0]
+    return f"{ip} of {host}" if ip.startswith("127.") or ip == "[::1]" else ip
+
+
+def connection(socket: Socket, host: str) -> int:
+    """Equal at both ends."""
+    return hash(frozenset((address(end, host), end) for end in (socket.local, socket.remote)))
+
+
+def part_of(name: str, report: Report, reload: Callable[[], Report], written: float | None = None) -> Part:
+    snapshot, host = report.snapshot, report.snapshot.host
+    latest = snapshot.samples[-1]
+    found = list(standings(snapshot))
+    launches = sorted((each for each in latest.processes if each.launch), key=lambda each: each.rank is None)
+    connected = [each for each in latest.sockets.values() if each.family == "tcp" and each.remote]
+    listening = [each for each in latest.sockets.values() if each.family == "tcp" and each.listening]
+    return Part(
+        node=Node(name, host, tuple(e.rank for e in found if e.rank is not None), report.verdict, snapshot.taken_at),
+        reload=reload,
+        launch=launches[0].launch if launches else None,
+        standings=found,
+        summary=report.summary,
+        actions=report.actions,
+        unseen=report.unseen,
+        taken=_seconds(snapshot.taken_at) or written or 0.0,
+        age=snapshot.age,
+        written=written,
+        traffic={connection(each, host): each.bytes_moved for each in connected},
+        addresses=frozenset(address(each.local, host) for each in (*connected, *listening)),
+        peers=frozenset(address(each.remote, host) for each in connected),
+    )
+
+
+def _seconds(taken_at: str) -> float | None:
+    try:
+        return datetime.datetime.fromisoformat(taken_at).timestamp()
+    except (ValueError, OverflowError, OSError):
+        return None
+
+
+def load(paths: Sequence[str]) -> tuple[list[Part], list[str]]:
+    """Return the reports that could be opened, and what is wrong with the others."""
+    parts, problems = [], []
+    for path in {os.path.realpath(path): path for path in _files(paths, problems)}.values():
+        try:
+            status = os.stat(path)
+            if not stat.S_ISREG(status.st_mode):
+                raise UsageError(f"{path} is not a regular file", "it is left out")
+            report = saved.load(path)
+        except OSError as error:
+            problems.append(f"{path} cannot be read ({error.strerror})")
+        except UsageError as error:
+            problems.append(str(error).rpartition("; ")[0])
+        else:
+            if not report.nodes:  # an earlier merge, saved beside what it was made from
+                parts.append(part_of(path, report, _reloader(path), status.st_mtime))
+    return parts, problems
+
+
+def _reloader(path: str) -> Callable[[], Report]:
+    return lambda: saved.load(path)
+
+
+def _files(paths: Sequence[str], problems: list[str]) -> Iterator[str]:
+    def unreadable(error: OSError) -> None:
+        problems.append(f"{error.filename} cannot be read ({error.strerror})")
+
+    for path in paths:
+        if not os.path.isdir(path):
+            yield path
+            continue
+        for folder, folders, files in os.walk(path, onerror=unreadable):
+            folders[:] = sorted(name for name in folders if not name.startswith("."))
+            reports = (name for name in sorted(files) if name.lower().endswith(".json") and not name.startswith("."))
+            yield from (os.path.join(folder, name) for name in reports)
