@@ -14,7 +14,9 @@ from unhang.cluster.trail import Hop, Trails
 from unhang.model.report import Finding
 
 # What a rank raises when another has gone, or has not come in time.
-_ECHO = re.compile(r"connection (?:closed|reset)|Dist\w+Error|timed out|KeyboardInterrupt|SignalException", re.IGNORECASE)
+_ECHO = re.compile(
+    r"connection (?:closed|reset)|Dist\w+Error|timed out|KeyboardInterrupt|SignalException", re.IGNORECASE
+)
 # A rank that is only late can look like any of these.
 _OPEN_ENDED = ("external-wait", "busy-loop", "never-signalled", "thread-never-stops", "child-never-stops")
 _MOST_TRAILS = 8

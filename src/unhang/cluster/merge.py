@@ -90,7 +90,13 @@ def _diagnose(
     first = findings[0]
     hosts = names.count(len({part.node.host for part in parts}), "host")
     seen = f"{names.count(len(story.ranks_of(ranks)), 'rank')} on {hosts}" if story.ranks_of(ranks) else hosts
-    findings[0] = replace(first, evidence=(*first.evidence, f"{names.count(len(parts), 'report')} cover {seen}".replace("1 report cover", "1 report covers")))
+    findings[0] = replace(
+        first,
+        evidence=(
+            *first.evidence,
+            f"{names.count(len(parts), 'report')} cover {seen}".replace("1 report cover", "1 report covers"),
+        ),
+    )
     return "hung" if first.proven else "stalled", first.summary, findings
 
 
@@ -118,7 +124,9 @@ def _progress(working: Sequence[Standing], served: Sequence[Suspect], groups: st
         late += f"{story.place(working[0])} ({working[0].summary})" if len(working) == 1 else ""
     else:
         first, hop = served[0].members, served[0].hops[-1]
-        late = f"{story.who(first)} wait{'s' * (len(first) == 1)} for {hop.who} on {hop.part.node.host}, which is working"
+        late = (
+            f"{story.who(first)} wait{'s' * (len(first) == 1)} for {hop.who} on {hop.part.node.host}, which is working"
+        )
     return ", while ".join([late, *map(story.sentence, groups[:1])])
 
 

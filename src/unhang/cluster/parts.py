@@ -80,7 +80,8 @@ def _seconds(taken_at: str) -> float | None:
 
 def load(paths: Sequence[str]) -> tuple[list[Part], list[str]]:
     """Return the reports that could be opened, and what is wrong with the others."""
-    parts, problems = [], []
+    parts: list[Part] = []
+    problems: list[str] = []
     for path in {os.path.realpath(path): path for path in _files(paths, problems)}.values():
         try:
             status = os.stat(path)

@@ -11,7 +11,9 @@ _MOST_SPANS = 8
 def spans(ranks: Iterable[int]) -> str:
     """Write ranks as `0-36,38-63`."""
     ordered = sorted(set(ranks))
-    runs = [[rank for _, rank in run] for _, run in itertools.groupby(enumerate(ordered), lambda pair: pair[1] - pair[0])]
+    runs = [
+        [rank for _, rank in run] for _, run in itertools.groupby(enumerate(ordered), lambda pair: pair[1] - pair[0])
+    ]
     shown = ",".join(f"{run[0]}-{run[-1]}" if len(run) > 1 else str(run[0]) for run in runs[:_MOST_SPANS])
     rest = sum(map(len, runs[_MOST_SPANS:]))
     return f"{shown} and {rest} more" if rest else shown

@@ -84,7 +84,9 @@ def held_up(suspect: Suspect, groups: Groups) -> Finding:
         culprits = [replace(each, rank=members[0].rank) for each in culprits] + [c for each in others for c in each]
     notes = list(last.notes)
     if len(members) > 1:
-        notes.insert(0, f"the chain is that of {who(members[:1])}; {spans.doing(ranks_of(members[1:]), 'is', 'are')} alike")
+        notes.insert(
+            0, f"the chain is that of {who(members[:1])}; {spans.doing(ranks_of(members[1:]), 'is', 'are')} alike"
+        )
     story = replace(
         last,
         summary=_headline(suspect, groups),
@@ -102,7 +104,9 @@ def held_up(suspect: Suspect, groups: Groups) -> Finding:
     if groups and suspect.weight is Weight.PERHAPS_LATE and not beyond:
         late = f"{spans.named(ranks_of(members))} may only be late"
         if own.cause in ("external-wait", "never-signalled") and not members[0].awaits:
-            return replace(story, cause="collective-mismatch", fix=f"if that is not expected, {_SAME_ORDER}", notes=(*notes, late))
+            return replace(
+                story, cause="collective-mismatch", fix=f"if that is not expected, {_SAME_ORDER}", notes=(*notes, late)
+            )
         return replace(story, notes=(*notes, late))
     return story
 
@@ -113,7 +117,9 @@ def _headline(suspect: Suspect, groups: Groups) -> str:
     waiting = ranks_of([each for group in groups for each in group])
     if shutdown and (shutdown.exception or shutdown.status):
         raised = f" at {names.at(shutdown.raised_at)}" if shutdown.raised_at else ""
-        return f"{who(members)} failed with {shutdown.exception or f'status {shutdown.status}'}{raised}, and cannot exit"
+        return (
+            f"{who(members)} failed with {shutdown.exception or f'status {shutdown.status}'}{raised}, and cannot exit"
+        )
     start = f"{who(members)}{place(members[0])}"
     if waiting:
         start = f"{who(members)} hold{'s' * one} up {names.count(len(waiting), 'other rank')}{place(members[0])}"
