@@ -1,0 +1,1 @@
+"""Processes and threads that cannot block exit. Standard library only; imports nothing else of ours."""
