@@ -6,7 +6,8 @@ from collections.abc import Iterator, Sequence
 
 from unhang.model.report import Report
 from unhang.model.snapshot import Process, Snapshot
-from unhang.render.words import count, runs, some
+from unhang.render.view import latest_processes
+from unhang.render.words import command, count, runs, some
 
 _MOST_PACKAGES = 16
 
@@ -18,10 +19,10 @@ def environment(report: Report) -> list[tuple[str, str]]:
 
 def _facts(report: Report) -> Iterator[tuple[str, str]]:
     snapshot = report.snapshot
-    processes = [each for each in (snapshot.samples[-1].processes if snapshot.samples else ()) if each.member]
+    processes = [each for each in latest_processes(snapshot) if each.member]
     pythons = [each.python for each in _on_the_chain(report, processes) if each.python]
     packages = sorted({f"{name} {version}" for each in pythons for name, version in each.packages.items()})
-    yield "Command", next((each.command for each in processes if each.pid == snapshot.root), "")
+    yield "Command", next((command(each.argv) for each in processes if each.pid == snapshot.root), "")
     yield "Platform", snapshot.platform
     yield "Python", some((each.version for each in pythons if each.version), 4)
     yield "Start method", some((each.start_method for each in pythons if each.start_method), 3)

@@ -9,7 +9,7 @@ from pathlib import Path
 
 from unhang.model.report import Action, Finding, Report
 from unhang.model.snapshot import Location
-from unhang.render import home, words
+from unhang.render import home, view, words
 
 _SUMMARY_LIMIT = 1024 * 1024  # GitHub drops the whole summary of a step that writes more
 _MOST_ACTIONS = 50
@@ -70,16 +70,17 @@ def annotation(report: Report, workspace: str) -> str:
 
 def _lines(finding: Finding, report: Report) -> Iterator[Location]:
     """Best first: where a culprit stands, what called that, where it was started, and then who waits for it."""
-    blamed = {(each.host, each.pid, each.tid) for each in finding.culprits}
-    steps = [step for step in finding.chain if (step.host, step.pid, step.tid) in blamed]
-    yield from (step.at for step in reversed(steps) if step.at and step.task)
-    yield from (step.at for step in steps if step.at)
-    for process in report.snapshot.samples[-1].processes if report.snapshot.samples else ():
+    blamed = {(each.pid, each.tid) for each in finding.culprits}
+    steps = [step for step in finding.chain if (step.pid, step.tid) in blamed]
+    at_fault = {function for each in finding.culprits for function in each.functions}
+    yield from (step.at for step in reversed(steps) if step.task and step.at and step.at.function in at_fault)
+    yield from (step.at for step in steps if step.at and not step.task)
+    for process in view.latest_processes(report.snapshot):
         for thread in process.threads:
-            if (process.host, process.pid, thread.tid) in blamed:
+            if (process.pid, thread.tid) in blamed:
                 yield from (Location(frame.file, frame.line) for frame in thread.frames if frame.origin != "stdlib")
         for death in process.deaths:
-            if death.raised_at and (process.host, death.pid, death.tid or None) in blamed:
+            if death.raised_at and (death.pid, death.tid or None) in blamed:
                 yield death.raised_at
     yield from (each.started_at for each in finding.culprits if each.started_at)
     yield from (step.at for step in reversed(finding.chain) if step.at)

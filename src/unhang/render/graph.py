@@ -7,6 +7,7 @@ from dataclasses import dataclass, field
 
 from unhang.model.report import Culprit, Finding, Step
 from unhang.model.snapshot import Location, Snapshot
+from unhang.render.view import latest_processes
 from unhang.render.words import count
 
 _CYCLES = ("lock-cycle", "pool-exhausted")
@@ -21,7 +22,7 @@ class Node:
     at: Location | None = None
     alike: int = 0
     culprit: bool = False
-    dead: bool = False
+    fate: str = ""  # of one that is not alive
     task: bool = False
     awaits: list[int] = field(default_factory=list)  # indexes of nodes
 
@@ -66,8 +67,7 @@ def _step_node(step: Step, finding: Finding) -> Node:
 
 def _are_leftovers(finding: Finding, snapshot: Snapshot) -> bool:
     """Once the top process has gone, the steps are those who hold its output, and they wait for nobody in turn."""
-    latest = snapshot.samples[-1].processes if snapshot.samples else ()
-    ended = not any(each.pid == snapshot.root and each.state != "Z" for each in latest)
+    ended = not any(each.pid == snapshot.root and each.state != "Z" for each in latest_processes(snapshot))
     return finding.cause == "pipe-held-open" and not finding.evidence and ended and not snapshot.pasted
 
 
@@ -77,9 +77,10 @@ def _connect(nodes: list[Node], finding: Finding) -> None:
     for index, following in zip(threads, [*threads[1:], len(nodes)], strict=False):
         tasks = range(index + 1, following)
         for task in tasks:
-            nodes[task].awaits = [each for each in tasks if _names(nodes[task].waits, nodes[each].who)]
-            if nodes[task].waits.endswith("held by itself"):
-                nodes[task].awaits.append(task)
+            named = [each for each in tasks if _names(nodes[task].waits, nodes[each].who)]
+            named += [task] * ("held by itself" in nodes[task].waits)
+            # One arrow back shows the cycle, and more would only tangle it.
+            nodes[task].awaits = [each for each in named if each > task] + [each for each in named if each <= task][:1]
         awaited = {each for task in tasks for each in nodes[task].awaits}
         nodes[index].awaits = [task for task in tasks if task not in awaited or task == index + 1]
         if following < len(nodes):
@@ -91,7 +92,8 @@ def _connect(nodes: list[Node], finding: Finding) -> None:
 def _way_back(nodes: list[Node], threads: list[int], finding: Finding) -> list[int]:
     *earlier, last = threads
     blamed = [index for index in threads if nodes[index].culprit]
-    if finding.cause in _CYCLES and nodes[last].culprit and last == len(nodes) - 1:
+    closed = any(each <= task for task in range(last + 1, len(nodes)) for each in nodes[task].awaits)
+    if finding.cause in _CYCLES and nodes[last].culprit and not closed:
         return blamed[:1]
     if finding.cause == "pipe-not-drained" and blamed and not nodes[last].culprit:
         return blamed[:1]
@@ -100,7 +102,7 @@ def _way_back(nodes: list[Node], threads: list[int], finding: Finding) -> list[i
 
 def _names(sentence: str, who: str) -> bool:
     """`thread "a" of main.py (pid 7)` does not name `main.py (pid 7)`, and `rank 12` does not name `rank 1`."""
-    return re.search(rf"(?<! of )(?<!\w){re.escape(who)}(?!\w| of )", sentence) is not None
+    return who in sentence and re.search(rf"(?<! of )(?<!\w){re.escape(who)}(?!\w| of )", sentence) is not None
 
 
 def _culprits_off_the_chain(finding: Finding) -> list[Node]:
@@ -111,8 +113,9 @@ def _culprits_off_the_chain(finding: Finding) -> list[Node]:
         for each in finding.culprits
         if not (each.alive and covered) and not any(_is_step_of(step, each) for step in finding.chain)
     ]
+    fate = "frozen" if finding.cause == "frozen-by-shutdown" else "dead"
     nodes = [
-        Node(each.label or each.thread or each.command or f"pid {each.pid}", each, culprit=True, dead=not each.alive)
+        Node(each.label or each.command or f"pid {each.pid}", each, culprit=True, fate="" if each.alive else fate)
         for each in rest[:_MOST_OFF_THE_CHAIN]
     ]
     if len(rest) > len(nodes):

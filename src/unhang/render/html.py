@@ -12,13 +12,13 @@ from markupsafe import Markup
 
 from unhang import __version__
 from unhang.model.report import Report
-from unhang.render import facts, home, layout, timeline, tree, words
+from unhang.render import facts, layout, timeline, tree, view, words
 
 _FOLDER = Path(__file__).with_name("page")
 
 
 def page(report: Report) -> str:
-    report = home.shorten(report)
+    report = view.for_a_page(report)
     rows = tree.process_tree(report)
     anchors = layout.Anchors(rows)
     drawings = [layout.draw(finding, report.snapshot, anchors) for finding in report.findings]

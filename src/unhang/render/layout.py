@@ -81,14 +81,24 @@ class Drawing:
 def draw(finding: Finding, snapshot: Snapshot, anchors: Anchors) -> Drawing:
     nodes = wait_graph(finding, snapshot, _MOST_STEPS)
     cards = [Card(node, anchors.of(node), 2 * n + 1, n + 1 in node.awaits) for n, node in enumerate(nodes)]
-    arrows = [(start, end) for start, node in enumerate(nodes) for end in node.awaits if end != start + 1]
-    arrows.sort(key=lambda arrow: abs(arrow[0] - arrow[1]))
-    detours = [
-        Detour(min(2 * start + 2, 2 * end + 1), max(2 * start + 2, 2 * end + 1), end <= start, order % _LANES)
-        for order, (start, end) in enumerate(arrows)
-    ]
     others = [(f"p{index}", row) for index, row in enumerate(anchors.rows) if row.part is Part.BYSTANDER]
-    return Drawing(finding, cards, _outlines(cards, anchors), detours, others)
+    return Drawing(finding, cards, _outlines(cards, anchors), _detours(nodes), others)
+
+
+def _detours(nodes: Sequence[Node]) -> list[Detour]:
+    """Arrows share a lane if they are apart or have an end in common. One that finds no lane is left to its label."""
+    arrows = [(start, end) for start, node in enumerate(nodes) for end in node.awaits if end != start + 1]
+    detours: list[Detour] = []
+    for start, end in sorted(arrows, key=lambda arrow: (arrow[1] > arrow[0], abs(arrow[0] - arrow[1]))):
+        first, last = sorted((2 * start + 2, 2 * end + 1))
+        taken = {
+            each.lane
+            for each in detours
+            if each.first_row != first and each.first_row <= last and first <= each.end_row
+        }
+        if free := sorted(set(range(_LANES)) - taken):
+            detours.append(Detour(first, last, end <= start, free[0]))
+    return detours
 
 
 def _outlines(cards: Sequence[Card], anchors: Anchors) -> list[Outline]:

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from unhang import __version__
 from unhang.model.report import Action, Finding, KnownBug, Report
 from unhang.model.snapshot import Frame, Location
-from unhang.render import escaping, facts, home, tree, words
+from unhang.render import escaping, facts, tree, view, words
 from unhang.render.graph import Node, wait_graph
 from unhang.render.words import clip, count
 
@@ -23,7 +23,7 @@ _TITLES = {tree.Part.CULPRIT: " [culprit]", tree.Part.CHAIN: " [on the chain]", 
 
 
 def markdown(report: Report) -> str:
-    report = home.shorten(report)
+    report = view.for_a_page(report)
     for writer in (_Writer(report, 8, 24, 1000), _Writer(report, 3, 8, 300), _Writer(report, 1, 3, 100)):
         text = "\n\n".join(filter(None, writer.blocks())) + "\n"
         if len(text.encode()) <= _ROOM - _ROOM_FOR_STACKS:
@@ -78,7 +78,7 @@ class _Writer:
     def _step(self, node: Node) -> str:
         remarks = (
             "**culprit**" * node.culprit,
-            "dead" * node.dead,
+            node.fate,
             self._text(node.whereabouts),
             f"and {node.alike:,} more like it" * bool(node.alike),
         )
@@ -124,7 +124,7 @@ def _mermaid(nodes: Sequence[Node], longest: int) -> Iterator[str]:
     yield "flowchart TD"
     for index, node in enumerate(nodes):
         alike = f"and {node.alike:,} more like it" * bool(node.alike)
-        state = "dead" if node.dead else words.place(node.at) if node.at else ""
+        state = words.place(node.at) if node.at else node.fate
         yield f"  n{index}[{label(node.who, node.whereabouts, alike, state)}]{':::culprit' * node.culprit}"
     for index, node in enumerate(nodes):
         waits = node.waits.replace("`", "")
@@ -143,7 +143,7 @@ def _stacks(report: Report, room: int) -> str:
     shown = 0
     room -= 2 * _LONGEST_STACK_LINE + 300  # for the fences and the words around them
     for row, threads in sorted(pairs, key=lambda pair: pair[1].part):
-        stack = [clip(words.visible(line), _LONGEST_STACK_LINE) for line in _stack(report, row, threads)]
+        stack = [clip(words.visible(line), _LONGEST_STACK_LINE) for line in _stack(row, threads)]
         for line in stack:
             room -= len(line.encode()) + 1
             if room > 0:
@@ -159,10 +159,9 @@ def _stacks(report: Report, room: int) -> str:
     return f"\n<details>\n<summary>{title}</summary>\n\n{block}{rest}\n\n</details>\n"
 
 
-def _stack(report: Report, row: tree.Processes, threads: tree.Threads) -> Iterator[str]:
-    identity = row.identity(with_pids=not report.snapshot.pasted)
+def _stack(row: tree.Processes, threads: tree.Threads) -> Iterator[str]:
     times = f"{len(row.members):,} x " * (len(row.members) > 1)
-    yield times + clip(row.name, 80) + f" ({identity})" * bool(identity)
+    yield times + clip(row.name, 80) + f" ({row.identity})" * bool(row.identity)
     alike = f" and {len(threads.members) - 1:,} more like it" * (len(threads.members) > 1)
     yield f'  thread "{clip(threads.name, 80)}"{alike} {threads.doing}'.rstrip() + _TITLES[threads.part]
     yield from _frames([*threads.first.native_frames[:_MOST_FRAMES], *threads.first.frames], "    ")

@@ -9,9 +9,10 @@ from typing import Literal
 
 from unhang.model.report import Action, Report, Shutdown
 from unhang.model.snapshot import Location
-from unhang.render import facts, words
+from unhang.render import facts, view, words
 
 _FOLDED_FROM = 4
+_STAGES = {"threads": "joining threads", "atexit": "exit handlers", "teardown": "module teardown"}
 
 
 @dataclass(frozen=True)
@@ -37,20 +38,20 @@ def _shutdown(shutdown: Shutdown, report: Report) -> Iterator[Event]:
     failed = bool(shutdown.exception or shutdown.status)
     ended = f"{shutdown.who} {words.ending(shutdown)}"
     yield Event("failed" if failed else "passed", "failed" if failed else "done", ended, shutdown.raised_at)
-    stages = list(words.STAGES)
+    stages = list(_STAGES)
     if shutdown.stage not in stages:
         return
     if _has_its_own_order(shutdown, report):
         stages = [shutdown.stage]
     now = stages.index(shutdown.stage)
-    yield from (Event("passed", "done", words.STAGES[stage]) for stage in stages[:now])
-    yield Event("stuck", "stuck", words.STAGES[shutdown.stage])
-    yield from (Event("ahead", "not yet", words.STAGES[stage]) for stage in stages[now + 1 :])
+    yield from (Event("passed", "done", _STAGES[stage]) for stage in stages[:now])
+    yield Event("stuck", "stuck", _STAGES[shutdown.stage])
+    yield from (Event("ahead", "not yet", _STAGES[stage]) for stage in stages[now + 1 :])
 
 
 def _has_its_own_order(shutdown: Shutdown, report: Report) -> bool:
     """A multiprocessing child, or a tool that runs the exit handlers itself, does so from inside its main code."""
-    processes = report.snapshot.samples[-1].processes if report.snapshot.samples else ()
+    processes = view.latest_processes(report.snapshot)
     threads = (thread for each in processes if each.pid == shutdown.pid for thread in each.threads)
     main = next((thread for thread in threads if thread.tid == shutdown.pid), None)
     return main is None or any(frame.name == "_bootstrap" or "_run_exitfuncs(" in frame.source for frame in main.frames)

@@ -13,6 +13,7 @@ from typing import TypeVar
 
 from unhang.model.report import Report
 from unhang.model.snapshot import Frame, Location, Process, Task, Thread
+from unhang.render.view import latest_processes
 from unhang.render.words import runs, some
 
 Item = TypeVar("Item")
@@ -55,7 +56,7 @@ class Threads:
 
     @property
     def name(self) -> str:
-        return self.first.name or ("thread" if self.first.python else "native thread")
+        return self.first.name or ("unnamed thread" if self.first.python else "native thread")
 
     @property
     def doing(self) -> str:
@@ -90,11 +91,16 @@ class Processes:
 
     @property
     def name(self) -> str:
-        """The command line without its folders, and without the code that starts a helper module."""
+        """The command line without its folders. That of a helper or worker says little, so go by what it runs."""
         argv = self.first.argv
+        frames = self.main.first.frames if self.main else ()
+        inside = [*itertools.takewhile(lambda frame: frame.name != "_bootstrap", frames)]
+        if len(inside) < len(frames):
+            own = [frame.function for frame in inside if frame.origin != "stdlib"]
+            return " ".join(["worker", *own[-1:]])
         for option, code in itertools.pairwise(argv):
             if option == "-c" and (imported := _IMPORTED.search(code)):
-                return f"{os.path.basename(argv[0])} {imported[1]}"
+                return imported[1]
         paths = (os.path.basename(word) if word.startswith(("/", "~/")) and " " not in word else word for word in argv)
         return " ".join(paths) or "process"
 
@@ -106,8 +112,9 @@ class Processes:
         """The names that folding would hide."""
         return sorted({each.name for each in member.threads} - {each.name for each in self.first.threads})
 
-    def identity(self, with_pids: bool = True) -> str:
-        pids = [each.pid for each in self.members if with_pids]
+    @property
+    def identity(self) -> str:
+        pids = [each.pid for each in self.members if each.pid > 0]  # a pasted dump may give none
         ranks = {each.rank for each in self.members if each.rank is not None}
         hosts = some((each.host for each in self.members if each.host), 2)
         facts = (
@@ -138,7 +145,7 @@ def abridged(frames: Sequence[Frame], most: int) -> list[tuple[Frame | None, int
 
 def process_tree(report: Report) -> list[Processes]:
     """The rows of the latest sample, each parent before its children, and those at fault before their siblings."""
-    processes = report.snapshot.samples[-1].processes if report.snapshot.samples else ()
+    processes = latest_processes(report.snapshot)
     parts = _parts(report)
     threads = {id(each): _threads(each, parts) for each in processes}
 

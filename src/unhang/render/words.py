@@ -4,7 +4,8 @@ from __future__ import annotations
 
 import os
 import re
-from collections.abc import Iterable, Iterator
+import shlex
+from collections.abc import Iterable, Iterator, Sequence
 
 from unhang.model.report import Finding, Report, Shutdown
 from unhang.model.snapshot import Location
@@ -16,7 +17,7 @@ STAGES = {
 }
 MEANINGS = {
     "hung": "proven: nothing can end the wait",
-    "stalled": "no progress was seen, but it is not proven that nothing can end the wait",
+    "stalled": "not proven: something might still end the wait",
     "working": "the job makes progress",
     "unknown": "too little could be seen",
 }
@@ -64,6 +65,13 @@ def short_path(file: str) -> str:
 
 def place(at: Location) -> str:
     return f"{short_path(at.file)}:{at.line}" + ("" if at.function in ("", "<module>") else f" in {at.function}")
+
+
+def command(argv: Sequence[str]) -> str:
+    """As a shell would need it, where a `~` must stay outside the quotes."""
+    if len(argv) == 1:
+        return argv[0]  # a process may have written its title there
+    return " ".join(f"~{shlex.quote(word[1:])}" if word.startswith("~/") else shlex.quote(word) for word in argv)
 
 
 def count(number: int, noun: str) -> str:
