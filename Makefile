@@ -9,7 +9,9 @@ demo: $(READY)
 	$(BIN)/unhang run --report .venv/demo.json -- $(BIN)/python examples/forgotten_thread.py; \
 		echo "exit status $$?"
 
+# Compiled first, for where Python may not write its caches: the tests start unhang thousands of times.
 test: $(READY)
+	$(BIN)/python -m compileall -q src
 	$(BIN)/python -m pytest -n 8 $(TESTS)
 
 lint: $(READY)

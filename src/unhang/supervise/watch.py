@@ -18,6 +18,7 @@ from unhang.supervise.silence import Listener, Silence
 _TICK = 0.25
 _SECOND_LOOK = 0.15
 _AFTER_A_STEP = 0.3
+_STALE_AFTER = 1.0
 _LEAST_TIME_TO_FINISH = 8.0
 
 
@@ -189,10 +190,12 @@ class Watch:
 
     def _act(self, diagnosis: Diagnosis, occasion: str) -> bool:
         self.rescue.ledger("reporting")
+        began = time.monotonic()
         if not self.rescue.ending:
             self.reporter.tell(diagnosis.report, occasion)
-        if self.settings.on_hang and not self.rescue.begun and not self._timed_out:
-            # The command may have taken long, or have dealt with the job itself.
+        may_be_stale = self.settings.on_hang or time.monotonic() - began > _STALE_AFTER
+        if may_be_stale and not self.rescue.begun and not self._timed_out:
+            # The command, or the other nodes' snapshots, may have taken long; the command may have dealt with the job.
             diagnosis, decision = self._look()
             if decision is None or (diagnosis.report.verdict == "working" and decision != "act"):
                 self._deadline, self.rescue.hurried = None, False
