@@ -24,7 +24,7 @@ options:
   --grace D           how long an idle job may sit at exit before it is released (default 60s)
   --stall D           also end a job that makes no progress for this long while running
   --timeout D         end the job after this long, whatever it is doing
-  --report PATH       save the report here, as .json, .md, .html or .txt
+  --report PATH       save the report here, as .json, .md, .html or .txt; {host}, {rank}, {job} and {pid} are filled in
   --on-hang COMMAND   run this shell command with the report's path as its last argument
   --report-only       explain, but never touch the job
   --strict            exit with 124 instead of 0 after any release or leftover process
@@ -36,6 +36,7 @@ The exit status is the job's own; 124 if it was cut short, 125 for our failure, 
 examples:
   unhang run -- python train.py
   unhang run --grace 10s --timeout 30m --report hang.json -- pytest
+  srun unhang run --stall 10m --report 'hangs/{job}/{rank}.json' -- python train.py
 """
 _DURATIONS = ("grace", "stall", "timeout")
 _VALUES = (*_DURATIONS, "report", "on_hang")
@@ -100,7 +101,7 @@ def _value(name: str, text: str, origin: str) -> object:
         seconds = duration(text, origin)
         return seconds if seconds or name == "grace" else None  # 0 turns a limit off, as for `timeout`
     if name == "report":
-        return report_path(text, origin)
+        return report_path(text, origin, template=True)
     choices = _OBSERVERS if name == "observer" else (*_YES, *_NO) if name in _SWITCHES else ()
     if choices and text.strip().lower() not in choices:
         raise UsageError(f"{origin} is {text!r}", f"use one of {', '.join(choices)}")

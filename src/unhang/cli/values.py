@@ -6,6 +6,7 @@ from unhang.errors import UsageError
 
 _UNITS = {"ms": 0.001, "s": 1.0, "m": 60.0, "h": 3600.0, "d": 86400.0}
 _SUFFIXES = (".json", ".md", ".html", ".txt")
+_PLACEHOLDERS = ("{host}", "{rank}", "{job}", "{pid}")
 
 
 def duration(text: str, origin: str) -> float:
@@ -18,18 +19,24 @@ def duration(text: str, origin: str) -> float:
     return float(number) * _UNITS.get(unit, 1.0)
 
 
-def report_path(text: str, origin: str) -> str:
+def report_path(text: str, origin: str, template: bool = False) -> str:
     """Make sure now that a report could be saved there later."""
     path = os.path.abspath(os.path.expanduser(text))
     folder = os.path.dirname(os.path.realpath(path))
     problem = f"{origin} is {text!r}, which"
+    if template:
+        for name in (piece.partition("}")[0] for piece in text.split("{")[1:] if "}" in piece):
+            if name.isidentifier() and f"{{{name}}}" not in _PLACEHOLDERS:
+                raise UsageError(f"{problem} has the unknown field {{{name}}}", f"use {', '.join(_PLACEHOLDERS)}")
+        while any(each in folder for each in _PLACEHOLDERS):  # these are made with the report
+            folder = os.path.dirname(folder)
     if os.path.isdir(path):
         raise UsageError(f"{problem} is a folder", "name a file in it, such as report.json")
     if not path.lower().endswith(_SUFFIXES):
         raise UsageError(f"{problem} has no known suffix", f"end it in one of {', '.join(_SUFFIXES)}")
     if os.path.exists(path) and not os.path.isfile(path):
         raise UsageError(f"{problem} is not a regular file", "choose another path")
-    trial = os.path.join(folder, f".unhang-{os.getpid()}")
+    trial = os.path.join(folder, f".unhang-{os.urandom(6).hex()}")  # a pid may be another host's too
     try:
         os.close(os.open(trial, os.O_WRONLY | os.O_CREAT | os.O_EXCL))
         os.unlink(trial)

@@ -119,6 +119,11 @@ class Ranks:
     _places: dict[tuple[object, ...], Place | None] = field(default_factory=dict)
     _launchers: dict[tuple[int, int], Launch] = field(default_factory=dict)
 
+    @property
+    def has_peers(self) -> bool:
+        """The job has ranks that are not among these processes."""
+        return self.launch is not None and (self.launch.size is None or self.launch.size > len(self.numbers))
+
     def label(self, processes: Iterable[Process]) -> tuple[Process, ...]:
         """A rank's children have its rank, and a launcher has none, even if an outer one gave it one."""
         host, everyone = os.uname().nodename, {each.pid: each for each in processes}

@@ -6,6 +6,7 @@ from collections.abc import Iterator
 
 from unhang.model.report import Finding, Report, Shutdown
 from unhang.model.snapshot import Location
+from unhang.render import home
 from unhang.render.words import STAGES, bystanders, short_path
 from unhang.render.words import printable as printable
 
@@ -16,6 +17,7 @@ _LONGEST_SOURCE = 100
 
 
 def lines(report: Report) -> Iterator[Line]:
+    report = home.shorten_conclusions(report)
     stuck = report.verdict in ("hung", "stalled")
     if not stuck or not report.findings:
         yield [(report.verdict, _VERDICT_STYLES[report.verdict]), (f": {report.summary}", "bold")]

@@ -6,20 +6,28 @@ import contextlib
 import os
 import queue
 import select
+import shlex
 import subprocess
 import sys
 import tempfile
 import threading
 import time
+from collections.abc import Callable
 
 from msgspec.structs import replace
 
 from unhang.model.report import Action, Report
+from unhang.observe.ranks import Ranks
 from unhang.render import files
+from unhang.render.github import Workflow
 from unhang.render.text import printable
+from unhang.supervise import destination
+from unhang.supervise.destination import state_folder as state_folder
 from unhang.supervise.settings import Settings
+from unhang.supervise.termination import TerminationLog
 
 _ON_HANG_PATIENCE = 30.0
+_ECHOES_BEYOND_GRACE = 60.0
 
 
 class Voice:
@@ -50,45 +58,83 @@ class Voice:
         self.write(f"unhang: {printable(message)}\n".encode(sys.stderr.encoding, "backslashreplace"))
 
 
-def state_folder() -> str:
-    return os.path.join(os.environ.get("XDG_STATE_HOME") or os.path.expanduser("~/.local/state"), "unhang")
-
-
 class Reporter:
-    def __init__(self, settings: Settings, began: float) -> None:
+    def __init__(self, settings: Settings, began: float, ranks: Ranks | None = None) -> None:
         # Imported now, so that a report can be printed within half a second of SIGTERM.
         from unhang.render.terminal import for_stream
 
+        files.prepare(settings.report)
         self.voice = Voice()
+        self.after_telling: Callable[[], None] = lambda: None
         self._render = for_stream
+        self._workflow = Workflow(self.voice.write)
+        self._termination_log = TerminationLog()
         self._settings = settings
         self._began = began
+        self._ranks = ranks or Ranks()
         self._report: Report | None = None
-        self._path = settings.report
+        self._path: str | None = None
+        self._folder = ""  # that holds the other ranks' reports too
         self._told: set[str] = set()
+        self._kept_until = 0.0
         self._hook_ran = False
         self._lock = threading.RLock()
+
+    @property
+    def has_kept(self) -> bool:
+        """The snapshot is part of a picture of the whole job, and the trouble since is most likely an echo."""
+        return time.monotonic() < self._kept_until
+
+    @property
+    def _has_acted(self) -> bool:
+        return self._report is not None and bool(self._report.actions)
 
     def tell(self, report: Report, occasion: str, hurry: bool = False) -> None:
         """Save a diagnosis, and print it unless it has been told. The one that led to the first action stays first."""
         with self._lock:
-            acted = self._report is not None and bool(self._report.actions)
-            if self._report is None or not acted:
-                self._report = report
-            else:
-                known = {finding.summary for finding in self._report.findings}
+            acted, earlier = self._has_acted, self._report
+            if earlier and (acted or (self.has_kept and earlier.findings and _gist(earlier) != _gist(report))):
+                known = {finding.summary for finding in earlier.findings}
                 later = tuple(finding for finding in report.findings[:1] if finding.summary not in known)
-                self._report = replace(self._report, findings=self._report.findings + later)
+                self._report = replace(earlier, findings=earlier.findings + later)
+            else:
+                self._report = self._with_age(report)
             saved = self._save()
+            if not acted:
+                self._termination_log.write(report)
             if not self.has_told(report):
                 self._told.add(_gist(report))
                 self.voice.write(b"\n")
                 self.voice.say(occasion)
                 self.voice.write(self._render(report, sys.stderr) + b"\n")
                 if saved and not acted:
-                    self.voice.say(f"the report is in {self._path}")
+                    self.voice.say(f"the report is in {self._whereabouts()}")
+                self._workflow.tell(report)
+        if not (hurry or acted):
+            self.after_telling()
         if saved and not hurry:
             self.run_hook()
+
+    def keep(self, report: Report, occasion: str, last: bool = False) -> None:
+        """Save a diagnosis that only makes sense with those of the other ranks. A `last` one replaces none of those."""
+        with self._lock:
+            if self._has_acted:
+                return
+            if not (last and self.has_kept):
+                self._report = self._with_age(report)
+                self._kept_until = time.monotonic() + self._settings.grace + _ECHOES_BEYOND_GRACE
+                if self._save():
+                    self.voice.say(f"{occasion}, so a snapshot is in {self._whereabouts()}")
+            if last and self._report and self._report.findings:
+                self._termination_log.write(self._report)
+
+    def _with_age(self, report: Report) -> Report:
+        age = round(report.snapshot.samples[-1].time - self._began, 1)
+        return replace(report, snapshot=replace(report.snapshot, age=age))
+
+    def _whereabouts(self) -> str:
+        merge = f"; `unhang show {shlex.quote(self._folder)}` merges it with the other ranks'" * bool(self._folder)
+        return f"{self._path}{merge}"
 
     def has_told(self, report: Report) -> bool:
         return _gist(report) in self._told
@@ -100,6 +146,7 @@ class Reporter:
             if self._report is not None:
                 timed = replace(action, seconds=round(time.monotonic() - self._began, 2))
                 self._report = replace(self._report, actions=(*self._report.actions, timed))
+                self._workflow.record(timed)
                 if not quietly:
                     self._save()
 
@@ -108,21 +155,27 @@ class Reporter:
             self._save()
 
     def _save(self) -> bool:
-        if self._report is None:
+        report, ranks, asked_for = self._report, self._ranks, self._settings.report
+        if report is None:
             return False
-        name = f"{time.strftime('%Y%m%d-%H%M%S')}-{self._report.snapshot.root}.json"
-        for path in filter(
-            None,
-            (self._path, os.path.join(state_folder(), name), os.path.join(tempfile.gettempdir(), f"unhang-{name}")),
-        ):
+        if self._path:
+            with contextlib.suppress(OSError):
+                files.save(report, self._path)
+                return True
+        own = "-{host}-{rank}" * ranks.has_peers
+        name = f"{time.strftime('%Y%m%d-%H%M%S')}-{report.snapshot.root}{own}.json"
+        shared = asked_for or (destination.default_template() if ranks.has_peers else None)
+        spare = (os.path.join(state_folder(), name), os.path.join(tempfile.gettempdir(), f"unhang-{name}"))
+        for template in filter(None, (shared, *spare)):
             try:
-                os.makedirs(os.path.dirname(path), mode=0o700, exist_ok=True)
-                files.save(self._report, path)
+                self._path = destination.save_first(template, report, ranks)
             except OSError as error:
-                if path == self._path:
+                if template == asked_for:
+                    path = destination.expand(template, report, ranks)
                     self.voice.say(f"cannot save the report to {path} ({error.strerror})")
                 continue
-            self._path = path
+            mergeable = template == shared and ranks.has_peers and template.lower().endswith(".json")
+            self._folder = destination.shown_folder(template, self._path) if mergeable else ""
             return True
         self._path = None
         return False

@@ -6,6 +6,7 @@ import contextlib
 import json
 import os
 import select
+import signal
 import sys
 import threading
 import time
@@ -15,6 +16,7 @@ from unhang.observe import make_observer
 from unhang.observe.observer import Scope
 from unhang.observe.records import Records
 from unhang.supervise import counter, leftovers, signals
+from unhang.supervise.crew import Crew
 from unhang.supervise.lookout import Lookout
 from unhang.supervise.parent.launch import remove_folder
 from unhang.supervise.reporter import Reporter
@@ -23,6 +25,7 @@ from unhang.supervise.settings import Settings
 from unhang.supervise.watch import Watch
 
 _SIGN_OF_LIFE = 10.0
+_HEARS_THE_END_WITHIN = 2.0
 
 
 class Watcher:
@@ -38,7 +41,7 @@ class Watcher:
         self.observer = make_observer(scope, records, self.settings.observer)
         asker = signals.Asker(self.observer, records)
         self.observer.ask = asker.describe
-        self.reporter = Reporter(self.settings, given["began"])
+        self.reporter = Reporter(self.settings, given["began"], self.observer.ranks)
         self.rescue = Rescue(self.observer, asker, self.reporter, self._tell_parent)
         self.watch = Watch(
             self.observer, records, self.rescue, self.settings, given["began"], self._pause, self._is_suspended
@@ -47,11 +50,16 @@ class Watcher:
         self._wakeups, self._wake = os.pipe()
         self._spoke = time.monotonic()
         self._cancelling = threading.Lock()
+        self._heard_the_end = threading.Event()
+        self.crew = Crew(self.watch, lambda: os.write(self._wake, b"."))
 
     def run(self) -> None:
         threading.Thread(target=self._take_orders, daemon=True).start()
         if not self.job_was_over:
+            self.crew.attend()
             self.watch.until_the_end()
+        if self.crew.joined and self.parent:
+            self._heard_the_end.wait(_HEARS_THE_END_WITHIN)  # only the parent knows whether the job ended well
         with self._cancelling:
             pass
         if self.rescue.begun:
@@ -79,14 +87,21 @@ class Watcher:
             if order.strip() == "cancelled":
                 with self._cancelling:
                     self._cancelled()
+            elif order.strip() == "failed":
+                with self._cancelling:
+                    self.crew.failed()
+                self._tell_parent("parted")
+            elif order.strip() == "ended":
+                self._heard_the_end.set()
             os.write(self._wake, b".")
         # The parent was killed, so nobody could give the job's status or clean up.
         remove_folder(self.folder)
+        self.crew.failed()
         os._exit(0)
 
     def _cancelled(self) -> None:
         stalled, self.watch.cancelled = self.watch.stalled, True
-        if stalled and not self.rescue.begun:
+        if not self.rescue.begun and not self.crew.cancelled() and stalled:
             self.reporter.tell(stalled.report, "the job was already stalled when SIGTERM came", hurry=True)
         self._tell_parent("reported")
 
@@ -102,6 +117,7 @@ class Watcher:
             os.read(self._wakeups, 64)
         elif ready and self.listener:
             counter.serve_one(self.listener, self._answer)
+        self.crew.attend()
 
     def _answer(self, request: str) -> bytes:
         self.observer.may_ask = True
@@ -117,6 +133,8 @@ class Watcher:
 
 
 def main(briefing: str) -> None:
+    # Slurm and systemd send it to every process at once. The parent gets it too, and says what follows.
+    signal.signal(signal.SIGTERM, lambda *_: None)
     try:
         Watcher(briefing).run()
     except Exception as error:

@@ -19,6 +19,7 @@ _WATCH_AFTER = 0.25  # a shorter job never pays for a watcher
 _MOST_STARTS = 4
 _SILENCE = 90.0  # a watcher that says nothing for so long is stuck
 _REPORT_BEFORE_SIGTERM = 0.4
+_PARTING = 1.5  # for a rank's watcher to save its snapshot on a shared filesystem
 _HELPERS_LEAVE = 0.1
 _WIND_DOWN = 20.0  # what the watcher gets, beyond the grace, to finish after a timeout or after the job
 _KILL_AFTER = 3.0
@@ -47,7 +48,7 @@ class Parent:
         self._deadlines: dict[Callable[[], None], float] = {}
         self._starts = 0
         self._over = False
-        self._asked_to_stop = self._job_stopped = self._term_held = False
+        self._asked_to_stop = self._job_stopped = self._term_held = self._dismissed = False
 
         ignored = {n for n in (signal.SIGINT, signal.SIGCHLD) if signal.getsignal(n) == signal.SIG_IGN}
         mask = signal.pthread_sigmask(signal.SIG_BLOCK, _HANDLED)
@@ -119,7 +120,8 @@ class Parent:
 
     def _pass_on(self, number: int) -> None:
         if self.status is not None:
-            self._over = self._over or number in _FAREWELLS
+            self._dismissed = self._dismissed or number in _FAREWELLS
+            self._over = self._over or (self._dismissed and self._move_on not in self._deadlines)
             return
         self._asked_to_stop = number in _STOPS or (self._asked_to_stop and number != signal.SIGCONT)
         job_has_it = self.witness.saw(number) and _group_of(self.job) == os.getpgrp()
@@ -181,13 +183,21 @@ class Parent:
         self._deadlines.clear()
         if self.watcher and (self.ledger.interfered or self.ledger.facts & {"reporting", "timeout"}):
             self._wind_down()
+        elif self.watcher and "ranked" in self.ledger.facts and status:
+            if status == -signal.SIGTERM:  # ours may be yet to come
+                self.watcher.tell("cancelled")
+            self.watcher.tell("failed")
+            self._after(self._move_on, _PARTING)
         elif self.watcher and "stalled" in self.ledger.facts and status == -signal.SIGTERM:
             self._after(self._give_up, _REPORT_BEFORE_SIGTERM)
             self.watcher.tell("ended")
         else:
-            self._drop_watcher()
-            self._over = not self._output
-            self._after(self._look_for_leftovers, _HELPERS_LEAVE)
+            self._move_on()
+
+    def _move_on(self) -> None:
+        self._drop_watcher()
+        self._over = self._dismissed or not self._output
+        self._after(self._look_for_leftovers, _HELPERS_LEAVE)
 
     def _look_for_leftovers(self) -> None:
         self._start_watcher()
@@ -226,6 +236,8 @@ class Parent:
                 self._after(self._replace_watcher, _SILENCE)
             if line == "reported":
                 self._release_sigterm()
+            elif line == "parted":
+                self._after(self._move_on, 0)
             elif line in ("moving", "told"):
                 self.ledger.facts.discard("stalled" if line == "moving" else "reporting")
             elif line == "unkillable":

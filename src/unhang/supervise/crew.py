@@ -1,0 +1,159 @@
+"""What a supervisor owes the other supervisors of its job: its snapshot, and patience with their late ranks."""
+
+from __future__ import annotations
+
+import queue
+import threading
+import time
+import zlib
+from collections.abc import Callable
+
+from unhang.diagnose import Diagnosis, names
+from unhang.diagnose.collectives import collective_of
+from unhang.diagnose.job import Party
+from unhang.diagnose.stage import stage_of
+from unhang.supervise import destination, rollcall
+from unhang.supervise.lookout import Lookout
+from unhang.supervise.rollcall import Question, RollCall
+from unhang.supervise.watch import Watch
+
+_ECHOES_WITHIN = 15.0  # a rank whose peer has gone raises, and takes some time to exit
+_STOPPED_LOOK_EVERY = 60.0
+
+
+class Crew:
+    def __init__(self, watch: Watch, wake: Callable[[], object]) -> None:
+        self._watch, self._wake = watch, wake
+        self._observer, self._reporter, self._ranks = watch.observer, watch.reporter, watch.observer.ranks
+        template = watch.settings.report or destination.default_template()
+        self._roll = RollCall(destination.common_folder(template), self._ranks, watch.began)
+        self._asked: queue.SimpleQueue[Question] = queue.SimpleQueue()
+        self._moved = time.monotonic()
+        self._waited: tuple[float, Diagnosis] | None = None  # the last time that it was seen in a collective
+        self._stopped: tuple[float, Diagnosis] | None = None
+        self._glanced = self.joined = False
+        watch.is_excused = self._is_excused
+        self._reporter.after_telling = self._gather_snapshots
+
+    def attend(self) -> None:
+        """Called between looks, by the thread that makes them."""
+        if not self._glanced:
+            self._glanced = True
+            self._ranks.label(self._observer.glance().processes)
+        if not self._ranks.has_peers:
+            return
+        if not self.joined:
+            self.joined = True
+            self._watch.rescue.ledger("ranked")
+            self._watch.lookout.forget_the_mover(soon=True)  # so that there is a snapshot to leave
+            # In a thread, since a shared filesystem may block.
+            threading.Thread(target=self._listen, daemon=True).start()
+        self._take_note()
+        while not self._asked.empty():
+            self._answer(self._asked.get())
+
+    def _listen(self) -> None:
+        while True:
+            for question in self._roll.listen():
+                self._asked.put(question)
+                self._wake()
+            time.sleep(rollcall.LISTEN_EVERY)
+
+    def _take_note(self) -> None:
+        now, latest, root = time.monotonic(), self._watch.latest, self._observer.scope.root
+        # The watch does not look at a stopped job, and a scheduler continues it just before SIGTERM.
+        if (top := self._observer.pulse(root, root)) and top.state in "Tt":
+            if self._stopped is None or now - self._stopped[0] > _STOPPED_LOOK_EVERY:
+                self._stopped = now, self._look()
+            return
+        if self._stopped and latest and latest.job.latest.time > self._stopped[0]:
+            self._stopped = None
+        if latest is None or _moves(latest):
+            self._moved = now
+        elif _waiter(latest):
+            self._waited = now, latest
+
+    def _look(self) -> Diagnosis:
+        return Lookout(self._observer, time.sleep).look()  # so that the watch keeps its own samples
+
+    def _answer(self, question: Question) -> None:
+        # The probe is asked only by a signal, which a rank that may be healthy is spared.
+        self._observer.may_ask = question == "save" and self._stopped is None and not self._has_just_moved()
+        diagnosis = self._look()
+        if question == "save" and diagnosis.job.top:
+            self._reporter.keep(diagnosis.report, "another part of the job is stuck")
+        self._roll.answer(question, self._status(diagnosis))
+
+    def _has_just_moved(self) -> bool:
+        return time.monotonic() - self._moved < (self._watch.settings.stall or self._watch.settings.grace) / 2
+
+    def _status(self, diagnosis: Diagnosis) -> str:
+        if diagnosis.mover and any(stage_of(diagnosis.job, each.pid) != "running" for each in diagnosis.path):
+            return "leaving"
+        if _moves(diagnosis) or self._has_just_moved() or self._watch.listener.listen().patient:
+            return "working"
+        return _spin(diagnosis) or "stuck"
+
+    def _is_excused(self, diagnosis: Diagnosis) -> bool:
+        """One node's quiet says nothing of the job if all that it does is wait for the others."""
+        if not self._ranks.has_peers or self._watch.rescue.begun or not diagnosis.outlook:
+            return False
+        finding = diagnosis.report.findings[0]
+        failed = finding.shutdown and (finding.shutdown.exception or finding.shutdown.status)
+        only_the_launcher = all(process.rank is None for process in diagnosis.job.processes.values())
+        if not (_waiter(diagnosis) or only_the_launcher) or not (failed or finding.cause == "external-wait"):
+            return False
+        answers = self._roll.call("status", spin := _spin(diagnosis) or "stuck")
+        if answers is None:
+            return True  # the one who asked has the answers, and acts on them
+        if failed:
+            return "leaving" in answers.given  # such as saving a checkpoint, before the same barrier
+        # If every rank spins in the same call, it is moving data.
+        all_alike = spin != "stuck" and answers.complete and answers.given == {spin}
+        return all_alike or not answers.given.isdisjoint({"working", "leaving"})
+
+    def _gather_snapshots(self) -> None:
+        """Give the others time to save theirs, since the launcher will kill them once this part ends."""
+        if self._ranks.has_peers and (not self._reporter.has_kept or self._roll.is_open("save")):
+            self._roll.call("save", "stuck")
+
+    def cancelled(self) -> bool:
+        """Save what was last seen, since a new look would be too late. Return False if there is nothing to add."""
+        diagnosis = self._stopped[1] if self._stopped else self._watch.latest
+        if not self._ranks.has_peers or diagnosis is None:
+            return False
+        if self._watch.stalled and not _waiter(diagnosis) and not self._reporter.has_kept:
+            return False  # which deserves the whole report
+        if diagnosis.outlook:
+            self._reporter.keep(diagnosis.report, "SIGTERM came", last=True)
+        return True
+
+    def failed(self) -> None:
+        """The job has ended badly, which it may have done because another rank was ended."""
+        watch = self._watch
+        if not self._ranks.has_peers or watch.rescue.begun:
+            return
+        if self._waited and time.monotonic() - self._waited[0] < _ECHOES_WITHIN:
+            self._reporter.keep(self._waited[1].report, "the job failed after a wait for other ranks", last=True)
+        elif watch.cancelled and watch.latest and watch.settings.report:
+            self._reporter.keep(watch.latest.report, "the job was cancelled", last=True)
+
+
+def _moves(diagnosis: Diagnosis) -> bool:
+    return diagnosis.report.verdict == "working" or bool(diagnosis.outlook and diagnosis.outlook.prospect == "active")
+
+
+def _waiter(diagnosis: Diagnosis) -> Party | None:
+    parties = diagnosis.outlook.parties if diagnosis.outlook else ()
+    return next((each for each in parties if collective_of(each.process, each.thread)), None)
+
+
+def _spin(diagnosis: Diagnosis) -> str:
+    """A word that is the same for all who spin in the same collective."""
+    waiter = _waiter(diagnosis)
+    if waiter is None or not waiter.activity.busy_waits:
+        return ""
+    call, at = collective_of(waiter.process, waiter.thread), names.place(waiter.frames)
+    if call is None or not call.is_for_all:
+        return ""
+    return f"in{zlib.crc32(ascii((call.name, at and names.at(at))).encode()):x}"
