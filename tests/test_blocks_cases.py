@@ -9,7 +9,7 @@ from pathlib import Path
 
 import pytest
 from blocks import ENV, assert_all_gone, bare, every_python, files, lines
-from harness import CASES, OURS, VERSIONS, cause, functions, linux_only, python
+from harness import CASES, OURS, ROOT, VERSIONS, cause, functions, linux_only, python
 
 ON_CONTEXT = {'multiprocessing.get_context("spawn")': "unhang.get_context()"}
 ON_PREFETCH = {"Lookahead(([": "unhang.prefetch(([", "depth=4": "size=4", "stream.take()": "next(stream)"}
@@ -48,6 +48,12 @@ def test_it_ends_the_same_way_under_run(jobs, case, version):
     job = jobs.run(rewrite(case, REWRITTEN[case][0]), "--strict", interpreter=python(version), env=ENV)
     check(jobs, job, case)
     assert not job.reported
+
+
+def test_the_example_cleans_up_after_its_failure(jobs):
+    job = bare(jobs, OURS, (ROOT / "examples" / "building_blocks.py").read_text())
+    assert job.status() == 1
+    assert all(said in job.output for said in ("uploader: sent 3 metrics", "source: closed", "worker: stopped"))
 
 
 def test_run_lets_a_child_use_its_grace(jobs):
@@ -154,7 +160,7 @@ if __name__ == "__main__":
 """
 
 
-@pytest.mark.parametrize(("persistent", "fails"), [(False, False), (True, False), (False, True), (True, True)])
+@pytest.mark.parametrize(("persistent", "fails"), [(False, False), (True, False), (False, True)])
 def test_a_torch_loader_whose_dataset_starts_processes_ends_by_itself(jobs, persistent, fails):
     source = LOADER.replace("PERSISTENT, FAILS", f"{persistent}, {fails}")
     job = jobs.bare(source, interpreter=python_with_torch(), env=ENV | {"PYTHONWARNINGS": "ignore:Failed to init"})

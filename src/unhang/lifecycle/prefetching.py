@@ -38,7 +38,7 @@ class _Reader:
         self.taken: queue.SimpleQueue[None] = queue.SimpleQueue()
         self.errors: list[BaseException] = []
         self.close_errors: list[BaseException] = []
-        self.stopped = self.stopped_by_exit = self.closing = False
+        self.stopped = self.stopped_by_exit = self.closing = self.full = False
         self.thread = threading.Thread(
             target=contextvars.copy_context().run, args=(self.read_ahead,), name="prefetch", daemon=True
         )
@@ -67,13 +67,20 @@ class _Reader:
                 room -= 1
                 self.ready.put(next(self.source))
             else:
+                self.full = True
                 self.taken.get()
+                self.full = False
                 room += 1
 
     def stop(self) -> None:
         self.stopped = True
         self.taken.put(None)
         self.ready.put(_END)
+
+    def settle(self, since: float) -> None:
+        """Wait until it is between items, with no room for more."""
+        while not (self.closing or (self.full and self.taken.empty())) and time.monotonic() < since + _ITEM_PATIENCE:
+            time.sleep(0.01)
 
     def join(self, since: float, close_patience: float | None) -> None:
         if self.thread is threading.current_thread():
@@ -158,9 +165,11 @@ def _raise_once(errors: list[BaseException]) -> None:
 
 def _close_all(threads_run: bool) -> bool:
     readers = [reader for reader in _readers.copy() if not reader.stopped_by_exit]
-    if threads_run:
-        return bool(readers)  # any of those threads may be reading
     since = time.monotonic()
+    if threads_run:  # and any of them may be reading
+        for reader in readers:
+            reader.settle(since)  # children are stopped next, and a source that waited for one could never be closed
+        return bool(readers)
     for reader in readers:
         reader.stopped_by_exit = True
         reader.stop()

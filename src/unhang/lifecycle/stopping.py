@@ -21,6 +21,7 @@ from unhang.lifecycle import exiting, family, feeders
 REQUEST = signal.SIGRTMAX - 5 if sys.platform == "linux" else signal.SIGVTALRM
 STOPPED = 128 + signal.SIGTERM
 GRACE = 5.0
+_HEAD_START = 0.25  # for a child that has only just been started, or been sent its sentinel
 _LAST_CALL = 1.0
 _POLL = 0.01
 
@@ -77,10 +78,11 @@ def ask_all() -> None:
         ask(popen)
 
 
-def stop(popens: Sequence[Any]) -> None:
+def stop(popens: Sequence[Any], head_start: float = 0) -> None:
     """Ask all at once, and return when they are gone."""
     with _sigchld_unhandled():
         try:
+            _wait(popens, time.monotonic() + head_start)
             for popen in popens:
                 ask(popen)
             while living := _living(popens):
@@ -187,7 +189,8 @@ def _known(others_too: bool) -> list[tuple[Any, Child]]:
 def _stop_own(threads_run: bool) -> bool:
     own = {popen: child.starter for popen, child in _known(others_too=False) if child.ours and not child.pooled}
     in_use = [popen for popen, starter in own.items() if threads_run and starter and starter.is_alive()]
-    stop([popen for popen in own if popen not in in_use])
+    unused = [popen for popen in own if popen not in in_use]
+    stop(unused, head_start=0 if _stops_all else _HEAD_START)
     return bool(in_use)
 
 
