@@ -12,6 +12,7 @@ import time
 import weakref
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from multiprocessing import connection
 from typing import Any
 
 from unhang.lifecycle import exiting, family, feeders
@@ -23,7 +24,7 @@ STOPPED = 128 + signal.SIGTERM
 GRACE = 5.0
 _HEAD_START = 0.25  # for a child that has only just been started, or been sent its sentinel
 _LAST_CALL = 1.0
-_POLL = 0.01
+_POLL = 0.05
 
 
 @dataclass
@@ -157,9 +158,10 @@ def _was_reaped(popen: Any) -> bool:
 
 
 def _wait(popens: Sequence[Any], deadline: float) -> None:
-    # Not on their sentinels, which their own children may have inherited.
-    while _living(popens) and time.monotonic() < deadline:
-        time.sleep(_POLL)
+    # A sentinel shows an observer whom we wait for, but is only a hint: a child can close it, or a grandchild keep it.
+    while (living := _living(popens)) and time.monotonic() < deadline:
+        if connection.wait([popen.sentinel for popen in living], _POLL):
+            time.sleep(_POLL / 10)
 
 
 @contextlib.contextmanager
