@@ -36,7 +36,7 @@ def collective_of(process: Process, thread: Thread) -> Collective | None:
         # mpi4py leaves MPI_Finalize, which waits for every rank, until the interpreter is gone.
         finalized = process.python.finalizing or process.python.stage == "teardown"
         polls = thread.state == "R" or bool(thread.call and thread.call.kind in ("sleep", "poll"))
-        ours = process.launch.mpi and finalized and polls and thread.tid == process.pid
+        ours = process.launch.mpi and finalized and polls and thread.tid == process.pid and not thread.python
         return Collective("Finalize") if ours else None
     innermost, blocked = thread.frames[0], bool(thread.call and thread.call.kind == "futex" and not thread.call.for_gil)
     if innermost.origin == "stdlib":
@@ -60,15 +60,13 @@ def _on_the_line(source: str, blocked: bool) -> Collective | None:
 
 def without_busy_waiting(process: Process, threads: Sequence[Thread], activity: Activity) -> Activity:
     """MPI burns a core while it waits, which is neither work nor a fault."""
-    if not activity.busy or activity.advanced or activity.bytes_read or activity.bytes_written or activity.new:
+    if activity.still or activity.advanced or activity.bytes_read or activity.bytes_written or activity.new:
         return activity
     legible = [each for each in threads if each.frames] or threads
-    places = {tuple((frame.file, frame.line) for frame in each.frames) for each in legible}
-    if len(legible) < 2 or len(places) > 1 or not all(collective_of(process, each) for each in legible):
+    # MPI_Finalize may nap between its polls, and has no frames by which to tell a spin.
+    if len(legible) < 2 or (legible[0].frames and not activity.spins):
         return activity
-    # Without frames a spin is not told from work; with them, a pause in the load is no spin.
-    return (
-        replace(activity, busy=False, spins=False, busy_waits=True)
-        if activity.spins or not legible[0].frames
-        else activity
-    )
+    places = {tuple((frame.file, frame.line) for frame in each.frames) for each in legible}
+    if len(places) > 1 or not all(collective_of(process, each) for each in legible):
+        return activity
+    return replace(activity, busy=False, spins=False, busy_waits=True)

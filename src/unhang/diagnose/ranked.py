@@ -6,10 +6,16 @@ from typing import TypeVar
 
 from msgspec.structs import replace
 
+from unhang.diagnose.collectives import collective_of
 from unhang.diagnose.job import Job
 from unhang.model.report import Culprit, Finding, Step
 
 Part = TypeVar("Part", Step, Culprit)
+
+_LOOK_AT_THE_OTHERS = (
+    "this rank only waits, so find the one that has not come: `unhang show FOLDER` merges the nodes' reports, "
+    "and `unhang why --slurm JOB` looks at a live job"
+)
 
 
 def with_ranks(job: Job, finding: Finding) -> Finding:
@@ -21,6 +27,9 @@ def with_ranks(job: Job, finding: Finding) -> Finding:
         return replace(part, host=process.host, rank=process.rank) if process else part
 
     finding = replace(finding, chain=tuple(map(placed, finding.chain)), culprits=tuple(map(placed, finding.culprits)))
+    last = job.parties.get(finding.chain[-1].tid) if finding.chain else None
+    if finding.cause == "external-wait" and last and last.process.launch and collective_of(last.process, last.thread):
+        finding = replace(finding, fix=_LOOK_AT_THE_OTHERS)
     shutdown = finding.shutdown
     if shutdown and shutdown.exception and job.processes[shutdown.pid].rank is not None:
         reason = finding.summary.removeprefix(f"{shutdown.who} ")

@@ -133,7 +133,7 @@ class Reporter:
         return replace(report, snapshot=replace(report.snapshot, age=age))
 
     def _whereabouts(self) -> str:
-        merge = f"; `unhang show {shlex.quote(self._folder)}` merges it with the other ranks'" * bool(self._folder)
+        merge = f"; for all ranks, run `unhang show {shlex.quote(self._folder)}`" * bool(self._folder)
         return f"{self._path}{merge}"
 
     def has_told(self, report: Report) -> bool:
