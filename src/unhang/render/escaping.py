@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import re
+from collections.abc import Iterable
 
 from unhang.render.words import spans, visible
 
@@ -14,7 +15,7 @@ _OPENS_A_BLOCK = re.compile(r"^(\d+(?=[.)](?: |$))|(?=[-+=]))")
 _AUTOMATIC = re.compile(r"[@$]|#\d|gh-\d|://|www\.|(?<!\d):[\w+-]+:", re.IGNORECASE)
 # Mermaid reads markup, icons, formulas and even its own keywords inside a quoted label. Entities are read last.
 _IN_A_LABEL = re.compile(
-    rf"[^\w .,()/-]|{_EMPHASIS}|^\W|^\d(?=\d*[.)])|(?<=www)\.|(?<=direction) |(?<= ) ", re.IGNORECASE
+    rf"[^\w .,()/-]|{_EMPHASIS}|^\W|^\d(?=\d*[.)])|(?<=www)\.|d(?=irection)|(?<= ) ", re.IGNORECASE
 )
 
 
@@ -43,8 +44,8 @@ def prose(sentence: str) -> str:
     return result.strip()
 
 
-def fenced(lines: list[str], language: str) -> str:
-    text = "\n".join(map(visible, lines))
+def fenced(lines: Iterable[str], language: str) -> str:
+    text = "\n".join(lines)
     fence = _longer_than_any_run(text, 3)
     return f"{fence}{language}\n{text}\n{fence}"
 

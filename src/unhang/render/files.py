@@ -31,7 +31,7 @@ def content(report: Report, path: str) -> bytes:
     """Return what a file of this name would hold. A suffix alone will do."""
     name = path.lower()
     if name.endswith(".txt"):
-        return plain(home.shorten_conclusions(report)).encode()
+        return plain(report).encode()
     if name.endswith(".md"):
         from unhang.render.markdown import markdown
 

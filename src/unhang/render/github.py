@@ -34,7 +34,7 @@ class Workflow:
         with contextlib.suppress(Exception):
             from unhang.render.markdown import markdown
 
-            _add_to_summary(f"\n{markdown(report)}")
+            _add_to_summary(f"\n\n{markdown(report)}")
             self._actions = 0
 
     def record(self, action: Action) -> None:
@@ -79,6 +79,13 @@ def _lines(finding: Finding, report: Report) -> Iterator[Location]:
         for thread in process.threads:
             if (process.pid, thread.tid) in blamed:
                 yield from (Location(frame.file, frame.line) for frame in thread.frames if frame.origin != "stdlib")
+        if (
+            process.state == "Z"
+            and (process.pid, process.pid) in blamed
+            and process.python
+            and process.python.raised_at
+        ):
+            yield process.python.raised_at
         for death in process.deaths:
             if death.raised_at and (death.pid, death.tid or None) in blamed:
                 yield death.raised_at

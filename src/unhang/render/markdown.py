@@ -32,7 +32,7 @@ def markdown(report: Report) -> str:
 
 
 def action_item(action: Action, longest: int = 1000) -> str:
-    return f"at {action.seconds:.1f} s, {escaping.prose(clip(action.description, longest))}"
+    return f"at {action.seconds:.1f} s, {escaping.prose(_cut(action.description, longest))}"
 
 
 @dataclass(frozen=True)
@@ -66,7 +66,7 @@ class _Writer:
             yield f"{ended}. It now {words.STAGES.get(shutdown.stage, 'runs')}."
         nodes = wait_graph(finding, self.report.snapshot, self.most_items)
         if nodes:
-            yield escaping.fenced(list(_mermaid(nodes, min(_LONGEST_LABEL, self.longest // 2))), "mermaid")
+            yield escaping.fenced(_mermaid(nodes, min(_LONGEST_LABEL, self.longest // 2)), "mermaid")
         yield "\n".join(f"{number}. {self._step(node)}" for number, node in enumerate(nodes, 1))
         yield self._list("Evidence", [self._prose(each) for each in finding.evidence])
         yield self._list("Notes", list(self._notes(finding, main)))
@@ -99,27 +99,33 @@ class _Writer:
         return "\n".join([f"**{title}**", "", *lines]) if lines else ""
 
     def _link(self, bug: KnownBug) -> str:
-        name = escaping.code(clip(bug.id, self.longest))
+        name = escaping.code(_cut(bug.id, self.longest))
         return f"[{name}]({bug.url})" if words.is_web_address(bug.url) else name
 
     def _value(self, title: str, value: str) -> str:
-        return escaping.code(clip(value, self.longest)) if title == "Command" else self._text(value)
+        return escaping.code(_cut(value, self.longest)) if title == "Command" else self._text(value)
 
     def _line(self, at: Location) -> str:
-        pieces = (escaping.code(clip(each, min(self.longest, 160))) for each in (words.place(at), at.source))
+        pieces = (escaping.code(_cut(each, min(self.longest, 160))) for each in (words.place(at), at.source))
         return ": ".join(filter(None, pieces))
 
     def _text(self, text: str) -> str:
-        return escaping.literal(clip(words.visible(text), self.longest))
+        return escaping.literal(_cut(text, self.longest))
 
     def _prose(self, sentence: str) -> str:
-        return escaping.prose(clip(words.visible(sentence), self.longest))
+        return escaping.prose(_cut(sentence, self.longest))
+
+
+def _cut(text: str, longest: int) -> str:
+    """Spelling a character out makes it longer, so cut afterwards too."""
+    return clip(words.visible(text[: longest + 1]), longest)
 
 
 def _mermaid(nodes: Sequence[Node], longest: int) -> Iterator[str]:
     def label(*lines: str) -> str:
-        shown = (escaping.mermaid_label(clip(words.visible(line), longest)) for line in lines if line.strip())
-        return f'"{"<br>".join(shown) or "?"}"'
+        shown = (escaping.mermaid_label(_cut(line, longest)) for line in lines if line.strip())
+        # Not `<br>`: given any tag, some versions decode the entities before they look for markup.
+        return '"' + ("\n".join(shown) or "?") + '"'
 
     yield "flowchart TD"
     for index, node in enumerate(nodes):
@@ -143,7 +149,7 @@ def _stacks(report: Report, room: int) -> str:
     shown = 0
     room -= 2 * _LONGEST_STACK_LINE + 300  # for the fences and the words around them
     for row, threads in sorted(pairs, key=lambda pair: pair[1].part):
-        stack = [clip(words.visible(line), _LONGEST_STACK_LINE) for line in _stack(row, threads)]
+        stack = [_cut(line, _LONGEST_STACK_LINE) for line in _stack(row, threads)]
         for line in stack:
             room -= len(line.encode()) + 1
             if room > 0:

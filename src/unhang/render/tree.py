@@ -180,18 +180,24 @@ def process_tree(report: Report) -> list[Processes]:
     return rows
 
 
-def _parts(report: Report) -> dict[tuple[str, int | None, int | None], Part]:
-    parts: dict[tuple[str, int | None, int | None], Part] = {}
-    for finding in report.findings:
-        parts |= {(step.host, step.pid, step.tid): Part.CHAIN for step in finding.chain}
+def _parts(report: Report) -> dict[Hashable, Part]:
+    """By host, pid and tid, and by stack for the look-alikes that a step stands for."""
+    steps = {
+        (step.host, step.pid, step.tid): step for finding in report.findings for step in finding.chain if not step.task
+    }
+    parts: dict[Hashable, Part] = dict.fromkeys(steps, Part.CHAIN)
+    for process in latest_processes(report.snapshot):
+        for thread in process.threads:
+            if (step := steps.get((process.host, process.pid, thread.tid))) and step.alike and thread.frames:
+                parts[_places(thread.frames)] = Part.CHAIN
     for finding in report.findings:
         parts |= {(each.host, each.pid, each.tid): Part.CULPRIT for each in finding.culprits}
     return parts
 
 
-def _threads(process: Process, parts: dict[tuple[str, int | None, int | None], Part]) -> list[Threads]:
+def _threads(process: Process, parts: dict[Hashable, Part]) -> list[Threads]:
     def part_of(thread: Thread) -> Part:
-        return parts.get((process.host, process.pid, thread.tid), Part.BYSTANDER)
+        return parts.get((process.host, process.pid, thread.tid), parts.get(_places(thread.frames), Part.BYSTANDER))
 
     groups = _fold(process.threads, lambda each: (_looks(each), part_of(each), each.tid == process.pid))
     return sorted(
