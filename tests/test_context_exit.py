@@ -334,6 +334,49 @@ def test_ctrl_c_during_the_grace_ends_the_children_at_once(jobs):
     assert lines(job)[-1] == "slow -9"
 
 
+def test_the_clean_up_that_ctrl_c_began_in_a_child_is_not_cut_short(jobs):
+    job = bare(
+        jobs,
+        OURS,
+        PRELUDE
+        + """
+        def saves(name):
+            try:
+                idle(name)
+            except KeyboardInterrupt:
+                mark("saving")
+                wait_for("witness.finally")
+                print("saved")
+        if __name__ == "__main__":
+            process = start(saves, "saver")
+            start(serve, "witness")
+            os.kill(process.pid, signal.SIGINT)
+            wait_for("saving")
+            report(process)
+    """,
+    )
+    assert (job.status(), lines(job)) == (0, ["saved", "saver 0"])
+
+
+def test_a_thread_may_first_use_the_blocks_after_the_main_code(jobs):
+    job = bare(
+        jobs,
+        OURS,
+        """
+        import atexit, signal, threading, unhang
+        def late():
+            threading.main_thread().join()
+            processes.append(unhang.get_context().Process(target=signal.pause))
+            processes[0].start()
+        if __name__ == "__main__":
+            processes = []
+            atexit.register(lambda: processes[0].join() or print(processes[0].exitcode))
+            threading.Thread(target=late).start()
+    """,
+    )
+    assert (job.status(), job.output) == (0, "143\n")
+
+
 KILLED = (
     PRELUDE
     + """

@@ -93,6 +93,8 @@ class Entry:
         self._requests += 1
         stopping.stop_all_at_exit()
         if self._stage == "main code":
+            if self._requests == 1 and _is_leaving(sys.exc_info()[1]):
+                return
             if self._requests == 1 and callable(signal.getsignal(signal.SIGTERM)):
                 signal.pthread_kill(threading.get_ident(), signal.SIGTERM)  # it has its own way of stopping
                 return
@@ -112,6 +114,17 @@ class Entry:
             util._flush_std_streams()  # type: ignore[attr-defined]
         finally:
             os._exit(stopping.STOPPED)
+
+
+def _is_leaving(handled: BaseException | None) -> bool:
+    """Ctrl-C reaches a child as well as its parent, whose request must not cut short the `finally` that it set off."""
+    seen = set()
+    while handled and id(handled) not in seen:
+        if isinstance(handled, (KeyboardInterrupt, SystemExit)):
+            return True
+        seen.add(id(handled))
+        handled = handled.__context__
+    return False
 
 
 def _ignore_requests_in_teardown() -> None:

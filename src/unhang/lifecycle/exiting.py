@@ -147,6 +147,7 @@ def _forget_the_parents() -> None:
     _finalizers.clear()
 
 
-if not _begun:
-    _threading._threading_atexits = _Hooks([*_threading._threading_atexits, _on_threading_shutdown])
+_threading._threading_atexits = _Hooks([*_threading._threading_atexits, _on_threading_shutdown])
+if _begun:  # imported by a thread that outlasts the main code
+    _on_threading_shutdown()
 os.register_at_fork(after_in_child=_forget_the_parents)

@@ -31,9 +31,8 @@ def create() -> tuple[int, int]:
 
 
 def release(ours: int) -> None:
-    with _forking:
-        _held.discard(ours)
-        os.close(ours)
+    _held.discard(ours)
+    os.close(ours)
 
 
 def tie(theirs: int, pid: int) -> None:

@@ -86,7 +86,7 @@ class _Reader:
         if self.thread is threading.current_thread():
             return
         self.thread.join(since + _ITEM_PATIENCE - time.monotonic())
-        if self.closing:
+        if self.full or self.closing:
             self.thread.join(close_patience and since + close_patience - time.monotonic())
 
 
