@@ -9,13 +9,13 @@ from harness import IDLE_THREAD, linux_only
 from hypothesis import given
 from hypothesis import strategies as st
 from msgspec.structs import replace
-from sample_reports import HOSTILE, SAVED, moved_to, odd_shapes, saved, saying
+from sample_reports import HOSTILE, SAVED, merged, moved_to, odd_shapes, saved, saying
 
 from unhang.diagnose import diagnose
-from unhang.model.report import Action, decode
+from unhang.model.report import Action, Step, decode
 from unhang.render import files, home
 from unhang.render.graph import wait_graph
-from unhang.render.tree import process_tree
+from unhang.render.tree import Part, process_tree
 from unhang.render.words import printable
 
 SUFFIXES = (".txt", ".json", ".md", ".html")
@@ -52,6 +52,26 @@ def test_the_graph_has_the_chains_arrows(name, arrows, culprits):
     nodes = wait_graph(report.findings[0], report.snapshot, 24)
     assert [node.awaits for node in nodes] == arrows
     assert [index for index, node in enumerate(nodes) if node.culprit] == culprits
+
+
+def test_the_tree_marks_a_dead_child_and_folds_look_alikes():
+    rows = process_tree(saved("spawn-start-large-arguments"))
+    assert [row.first.pid for row in rows if row.part is Part.CULPRIT] == [20218]
+    rows = process_tree(saved("nested-spawn-workers-atexit"))
+    assert [(row.depth, row.name, len(row.members), row.part) for row in rows] == [
+        (0, "python main.py", 1, Part.CHAIN),
+        (1, "worker", 1, Part.CHAIN),
+        (2, "worker tokenize_lines", 2, Part.CULPRIT),
+        (1, "multiprocessing.resource_tracker", 1, Part.BYSTANDER),
+        (1, "worker collect_metrics", 1, Part.BYSTANDER),
+    ]
+
+
+def test_each_group_of_ranks_waits_for_the_odd_one():
+    report = merged(16)
+    groups = (Step(0, 0, "ranks 1-7", "wait in `barrier`"), Step(0, 0, "ranks 8-15", "wait in `all_reduce`"))
+    finding = replace(report.findings[0], chain=(*groups, report.findings[0].chain[-1]))
+    assert [node.awaits for node in wait_graph(finding, report.snapshot, 24)] == [[2], [2], []]
 
 
 @linux_only

@@ -27,7 +27,7 @@ def _facts(report: Report) -> Iterator[tuple[str, str]]:
     yield "Python", some((each.version for each in pythons if each.version), 4)
     yield "Start method", some((each.start_method for each in pythons if each.start_method), 3)
     yield "Packages", some(packages, _MOST_PACKAGES)
-    yield "Job", _size(processes)
+    yield "Seen", _size(processes)
     yield "Source", _source(snapshot)
 
 

@@ -27,6 +27,11 @@ class Node:
     awaits: list[int] = field(default_factory=list)  # indexes of nodes
 
     @property
+    def is_group(self) -> bool:
+        """It stands for several ranks, and has no process of its own."""
+        return isinstance(self.party, Step) and self.party.pid == 0
+
+    @property
     def whereabouts(self) -> str:
         """Its rank and host, unless its name gives them."""
         if self.party is None:
@@ -84,7 +89,9 @@ def _connect(nodes: list[Node], finding: Finding) -> None:
         awaited = {each for task in tasks for each in nodes[task].awaits}
         nodes[index].awaits = [task for task in tasks if task not in awaited or task == index + 1]
         if following < len(nodes):
-            nodes[index].awaits.append(following)
+            # Groups of ranks stand side by side, and each waits for the odd one out.
+            odd = (each for each in threads if each > index and not nodes[each].is_group)
+            nodes[index].awaits.append(next(odd, following) if nodes[index].is_group else following)
         else:
             nodes[index].awaits += _way_back(nodes, threads, finding)
 

@@ -101,11 +101,14 @@ def _detours(nodes: Sequence[Node]) -> list[Detour]:
     return detours
 
 
+def _process_of(card: Card) -> object:
+    party = card.node.party
+    return (party.host, party.pid) if party and party.pid else card.row
+
+
 def _outlines(cards: Sequence[Card], anchors: Anchors) -> list[Outline]:
     outlines, seen = [], set()
-    for _, group in itertools.groupby(
-        cards, lambda card: card.node.party and (card.node.party.host, card.node.party.pid)
-    ):
+    for _, group in itertools.groupby(cards, _process_of):
         members = list(group)
         index = anchors.row_of(members[0].node)
         threads = () if index is None or index in seen else anchors.rows[index].threads

@@ -150,8 +150,9 @@ def process_tree(report: Report) -> list[Processes]:
     threads = {id(each): _threads(each, parts) for each in processes}
 
     def part_of(process: Process) -> Part:
-        own = parts.get((process.host, process.pid, None), Part.BYSTANDER)
-        return min([own, *(each.part for each in threads[id(process)])])
+        # A zombie has no threads, and a dead process may be blamed without a thread id.
+        own = (parts.get((process.host, process.pid, tid), Part.BYSTANDER) for tid in (process.pid, None))
+        return min([*own, *(each.part for each in threads[id(process)])])
 
     def looks(process: Process) -> Hashable:
         stands = frozenset((_looks(each.first), len(each.members)) for each in threads[id(process)])
@@ -186,8 +187,11 @@ def _parts(report: Report) -> dict[Hashable, Part]:
         (step.host, step.pid, step.tid): step for finding in report.findings for step in finding.chain if not step.task
     }
     parts: dict[Hashable, Part] = dict.fromkeys(steps, Part.CHAIN)
+    groups = {step.at for finding in report.findings for step in finding.chain if step.pid == 0 and step.at}
     for process in latest_processes(report.snapshot):
         for thread in process.threads:
+            if process.rank is not None and groups and own_line(thread.frames) in groups:
+                parts[_places(thread.frames)] = Part.CHAIN
             if (step := steps.get((process.host, process.pid, thread.tid))) and step.alike and thread.frames:
                 parts[_places(thread.frames)] = Part.CHAIN
     for finding in report.findings:
