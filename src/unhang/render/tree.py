@@ -101,7 +101,9 @@ class Processes:
         for option, code in itertools.pairwise(argv):
             if option == "-c" and (imported := _IMPORTED.search(code)):
                 return imported[1]
-        paths = (os.path.basename(word) if word.startswith(("/", "~/")) and " " not in word else word for word in argv)
+        paths = (
+            os.path.basename(word) if word.startswith(("/", "~/", ".")) and " " not in word else word for word in argv
+        )
         return " ".join(paths) or "process"
 
     @property
