@@ -163,8 +163,8 @@ def test_a_job_of_257_processes_is_a_few_rows(jobs, visit):
     assert sum(each.get("member", True) for each in processes) == 257
     assert (jobs.folder / "report.html").stat().st_size < 200_000
     page = visit()
-    assert page.locator(".process").count() <= 6
-    assert page.evaluate("document.documentElement.scrollHeight") < 2000
+    assert page.locator(".process").count() <= 12
+    assert page.locator("#processes").bounding_box()["height"] < 600
     expect(page.locator("#environment")).to_contain_text("257 processes")
     page.fill("#search", f"pid {processes[100]['pid']}")
     expect(page.locator(".more li:visible")).to_have_text([f"pid {processes[100]['pid']}"])

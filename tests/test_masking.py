@@ -11,6 +11,8 @@ from unhang.observe.masking import mask_arguments, mask_source, mask_text
 SECRET = "Zq7x1Kd93mPw04LtRb56"
 
 COMMANDS = [
+    "python -c 'key = 1\npassword = \"two\nSECRET\"'",
+    "mysql " + "-v " * 20 + "-pSECRET",
     "env PGPASSWORD=SECRET psql",
     "env AWS_SECRET_ACCESS_KEY=SECRET WANDB_KEY=SECRET train",
     "train --accessToken SECRET --clientSecret=SECRET",
@@ -103,6 +105,10 @@ def test_an_ordinary_command_line_is_kept(command):
 )
 def test_ordinary_source_is_kept(line):
     assert mask_source(line) == line
+
+
+def test_an_open_string_of_backslashes_is_not_searched_for_ever():
+    assert mask_text('token="' + "\\" * 200 + "\nmore") == 'token="***"'
 
 
 @given(st.lists(st.text("\"'\\=:@/ -pu\udc80") | st.sampled_from(["token", "://", "--password", "mysql", "login"])))

@@ -21,8 +21,8 @@ _SECRET_WORD = (
 )
 _SECRET_NAME = rf"{_SECRET_WORD}[\w-]{{0,24}}"
 _SECRET_OPTION = re.compile(rf"--?[\w.-]{{0,40}}{_SECRET_NAME}", re.IGNORECASE)
-# It may go on in the next line, or beyond what we keep.
-_QUOTED = r"""[rbfu]{0,2}(?P<quote>"{3}|'{3}|["'])(?:\\.|(?!(?P=quote)).)*(?:(?P=quote)|$)"""
+# It may go on beyond what we keep. Once opened it always matches, so it never backtracks.
+_QUOTED = r"""[rbfu]{0,2}(?P<quote>"{3}|'{3}|["'])(?:\\[\s\S]?|(?!(?P=quote))[^\\])*(?:(?P=quote)|$)"""
 _ASSIGNS = r"""["']?\]?\s{0,9}(?::\s?[\w.\[\] |]{1,40}=|[=!:]=|[=:])\s{0,9}"""
 _LOGIN = r"""(?:auth\s?=\s?[\w.]{0,40}|BasicAuth|DigestAuth|\.login)\((?:"[^"]{0,200}"|'[^']{0,200}'|[\w.]{1,60}),\s?"""
 _SETS_A_VARIABLE = rf"""(?:env|environ\.get|setdefault|add_header|putheader)\(["'][\w-]{{0,40}}{_SECRET_NAME}["'],\s?"""
@@ -104,7 +104,7 @@ def _mask_after(earlier: Sequence[str], argument: str) -> str:
     """Mask an argument that is a secret only by the program and option before it."""
     if not argument.startswith(("-p", "--user=")) and not (earlier and earlier[-1] in _LEAD_TO_A_PASSWORD):
         return argument
-    before = " ".join([*earlier[-12:], ""])
+    before = " ".join([*earlier[:1], *earlier[1:][-10:], ""])
     for found in _AFTER_A_PROGRAM.finditer(before + argument):
         if found.end(1) >= len(before):
             return argument[: found.end(1) - len(before)] + MASK
