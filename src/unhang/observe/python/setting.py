@@ -54,9 +54,12 @@ def start_method(reading: Reading, children: Iterable[Ref]) -> str:
 
 
 def packages_in_use(pid: int, reading: Reading, stacks: Iterable[RawStack], family: Collection[int]) -> dict[str, str]:
-    """Those on the stacks, and those that it has imported whose native helper runs in the job."""
+    """Those on the stacks, and those that it has imported whose native helper runs in the job.
+
+    Teardown empties `sys.modules`, so there every helper's package counts.
+    """
     files = {frame.file for stack in stacks for frame in stack.frames}
     helpers = packages.helper_programs(frozenset(family))
-    files |= {program for program, package in helpers.items() if reading.module(package)}
+    files |= {program for program, package in helpers.items() if reading.finalizing or reading.module(package)}
     path = [entry for each in reading.module("sys")["path"].items if (entry := each.text)]
     return packages.versions(pid, files, path)
