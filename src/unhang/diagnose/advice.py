@@ -1,4 +1,4 @@
-"""What to change, for each cause. The standard library's own remedy comes first."""
+"""What to change, for each cause. The standard library's own remedy comes first, and ours second where one fits."""
 
 from __future__ import annotations
 
@@ -53,18 +53,50 @@ _FIXES: dict[Cause, str] = {
 
 def fix_for(explanation: Explanation, at_exit: bool) -> str:
     cause, visit = explanation.fault.cause, explanation.visit
-    return _specific(cause, visit.party, explanation) or _FIXES[cause] + (
+    standard = _specific(cause, visit.party, explanation) or _FIXES[cause] + (
         "; an `atexit` handler is too late for that" if at_exit and cause == "thread-never-stops" else ""
+    )
+    return "; ".join(filter(None, (standard, _building_block(explanation))))
+
+
+def _building_block(explanation: Explanation) -> str:
+    cause, party = explanation.fault.cause, explanation.visit.party
+    waiter = explanation.visit.via.party if explanation.visit.via else None
+    if any(frame.module.startswith("unhang.lifecycle") for each in explanation.parties for frame in each.frames):
+        return ""  # it is in use already
+    if cause == "peer-died" and party.frame_in("multiprocessing.popen_spawn_posix", "_launch"):
+        return "with `unhang.get_context()`, `start()` raises that error instead of blocking"
+    if cause == "child-never-stops" and waiter and _joins_workers_at_exit(waiter):
+        return "or use `unhang.get_context()`, whose processes are stopped before exit joins them"
+    if _may_be_a_prefetcher(cause, party):
+        return "if the thread reads ahead of a loop, `unhang.prefetch()` does that without blocking exit"
+    if cause == "thread-never-stops" and waiter and waiter.frame_in("threading", "_shutdown"):
+        return "a function given to `unhang.before_exit()` runs in time"
+    return ""
+
+
+def _joins_workers_at_exit(party: Party) -> bool:
+    # Finalizers run in the same function, but what they wait for is their own affair.
+    in_exit = party.frame_in("multiprocessing.util", "_exit_function")
+    return bool(in_exit) and not party.frame_in("multiprocessing.util", "_run_finalizers")
+
+
+def _may_be_a_prefetcher(cause: Cause, party: Party) -> bool:
+    if not any(frame.origin == "user" for frame in party.own_frames[:1]):
+        return False  # a library's is not the user's to replace
+    if cause == "frozen-by-shutdown":
+        return bool(party.frame_in("threading", "join"))
+    return (
+        cause in ("thread-never-stops", "pipe-not-drained")
+        and not party.is_main
+        and bool(party.frame_in("queue", "put"))
     )
 
 
 def _specific(cause: Cause, party: Party, explanation: Explanation) -> str:
     upstream = [each.party for each in explanation.visit.path]
     if cause == "pipe-held-open" and children.is_tracker(party):
-        return (
-            "end that process, or disconnect from it, before exiting, or start it with `close_fds=True`; "
-            "newer patch releases of Python stop waiting for the resource tracker after a while"
-        )
+        return "end that process, or disconnect from it, before exiting, or start it with `close_fds=True`"
     if cause == "peer-died" and party.frame_in("multiprocessing.popen_spawn_posix", "_launch"):
         return "fix the child's error, which it printed while unpickling its arguments or importing the main module"
     if cause == "peer-died" and party.frame_in("multiprocessing.pool", "wait", "next", "_handle_workers"):
