@@ -1,0 +1,10 @@
+import asyncio
+
+import aiosqlite
+
+
+async def connect():
+    return await aiosqlite.connect(":memory:")
+
+
+connection = asyncio.run(connect())
