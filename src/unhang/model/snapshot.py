@@ -217,6 +217,7 @@ class Process(Record, frozen=True):
     rank: int | None = None
     heartbeat: Heartbeat | None = None
     launch: Launch | None = None
+    like: int | None = None  # the look-alike whose variables stand in for its own; only some descriptors are listed
 
     @property
     def inner_pid(self) -> int | None:

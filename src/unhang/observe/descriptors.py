@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import os
 import re
+from collections.abc import Iterable
 
 from unhang.model.snapshot import Descriptor, DescriptorKind
 from unhang.observe import procfs
@@ -16,23 +17,41 @@ _ANONYMOUS: dict[str, DescriptorKind] = {
     "anon_inode:[eventpoll]": "epoll",
 }
 _TERMINAL = re.compile(r"/dev/(pts/|ptmx|tty|console)")
+_FEW = 8
 
 
-def links(pid: int) -> dict[int, str] | None:
+def links(pid: int, fds: Iterable[int] | None = None) -> dict[int, str] | None:
     """Return what each descriptor points at, or None if we may not look."""
+    found = {}
     try:
-        names = os.listdir(f"/proc/{pid}/fd")
+        folder = os.open(f"/proc/{pid}/fd", os.O_RDONLY | os.O_DIRECTORY)
     except OSError:
         return None
-    found = {}
-    for name in names:
-        try:
-            found[int(name)] = os.readlink(f"/proc/{pid}/fd/{name}")
-        except PermissionError:
-            return None
-        except OSError:
-            continue
+    try:
+        for name in os.listdir(folder) if fds is None else map(str, fds):
+            try:
+                found[int(name)] = os.readlink(name, dir_fd=folder)
+            except FileNotFoundError:
+                continue
+    except OSError:
+        return None
+    finally:
+        os.close(folder)
     return found
+
+
+def newest(pid: int) -> list[int]:
+    """Return the highest few descriptors, or all if there are few. Each of N forked workers may have inherited 2N."""
+    try:
+        count = os.stat(f"/proc/{pid}/fd").st_size  # from Linux 6.2; else 0
+    except OSError:
+        return []
+    # Each takes the lowest free number, so the highest lies near their count.
+    near = sorted(links(pid, range(count - _FEW, count + _FEW)) or ()) if count > 4 * _FEW else []
+    if near and near[-1] < count + _FEW - 2:
+        return near
+    fds = procfs.numbered(f"/proc/{pid}/fd")
+    return fds if len(fds) <= 4 * _FEW else fds[-_FEW:]
 
 
 def link_key(link: str) -> str:
@@ -40,10 +59,31 @@ def link_key(link: str) -> str:
 
 
 def descriptors(pid: int) -> tuple[Descriptor, ...] | None:
-    found = links(pid)
-    if found is None:
-        return None
-    return tuple(filter(None, (describe(pid, fd, link) for fd, link in sorted(found.items()))))
+    return Reader().all_of(pid, forked=False)
+
+
+class Reader:
+    """Describes a pipe or socket that forked processes have inherited only once. Make a new one for each sample."""
+
+    def __init__(self) -> None:
+        self._inherited: dict[tuple[int, str], Descriptor | None] = {}
+
+    def all_of(self, pid: int, forked: bool) -> tuple[Descriptor, ...] | None:
+        return self.some_of(pid, forked, None)
+
+    def some_of(self, pid: int, forked: bool, fds: Iterable[int] | None) -> tuple[Descriptor, ...] | None:
+        found = links(pid, fds)
+        if found is None:
+            return None
+        return tuple(filter(None, (self._one(pid, forked, each) for each in sorted(found.items()))))
+
+    def _one(self, pid: int, forked: bool, entry: tuple[int, str]) -> Descriptor | None:
+        # A standard stream may be either end of its pipe, and a file has a position of its own.
+        if not forked or entry[0] <= 2 or not entry[1].startswith(("pipe:", "socket:")):
+            return describe(pid, *entry)
+        if not self._inherited.get(entry):
+            self._inherited[entry] = describe(pid, *entry)
+        return self._inherited[entry]
 
 
 def describe(pid: int, fd: int, link: str) -> Descriptor | None:

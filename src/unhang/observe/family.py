@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+import time
 from collections import defaultdict
 from collections.abc import Collection, Iterable, Iterator
 
@@ -12,6 +13,7 @@ from unhang.observe.masking import mask_arguments
 from unhang.observe.observer import HELPER_VARIABLE
 
 _HAS_CHILDREN_FILES = os.path.exists(f"/proc/self/task/{os.getpid()}/children")
+_SEARCH_AGAIN_AFTER = 30.0
 
 
 def descendants(roots: Iterable[int]) -> list[procfs.Stat]:
@@ -52,16 +54,41 @@ def ancestors(pid: int) -> list[int]:
     return found
 
 
+class Outsiders:
+    """Who else holds what the job waits on. Searching a busy machine is slow, so one that held nothing is let be."""
+
+    def __init__(self) -> None:
+        self._keys: set[str] = set()
+        self._cleared: set[int] = set()
+        self._searched = 0.0
+
+    def find(self, keys: set[str], members: Collection[int]) -> list[Process]:
+        if not keys:
+            return []
+        # Now and then all are searched again: a descriptor can be sent, and an id reused.
+        if not keys <= self._keys or time.monotonic() - self._searched > _SEARCH_AGAIN_AFTER:
+            self._keys, self._cleared, self._searched = keys, set(), time.monotonic()
+        everyone = set(procfs.numbered("/proc"))
+        found = list(_sharers_among(everyone - self._cleared - set(members), self._keys))
+        self._cleared = everyone - {each.pid for each in found} - set(members)
+        return [each for each in found if keys.intersection((*each.shared_memory, *_keys_of(each)))]
+
+
+def _keys_of(process: Process) -> Iterator[str]:
+    return (each.key for each in process.descriptors or ())
+
+
 def sharers(keys: Collection[str], skipped: Collection[int]) -> Iterator[Process]:
     """Find the other processes that hold any of these, with only the descriptors that matter."""
-    if not keys:
-        return
+    return _sharers_among(set(procfs.numbered("/proc")).difference(skipped) if keys else (), keys)
+
+
+def _sharers_among(pids: Iterable[int], keys: Collection[str]) -> Iterator[Process]:
     names = {key.split(":", 2)[2] for key in keys if key.startswith("file:")}
     memory = {key for key in keys if key.startswith("shm:")}
-    for pid in procfs.numbered("/proc"):
-        if pid in skipped:
-            continue
-        held = _holding(pid, keys, names)
+    links = {f"{kind}:[{inode}]" for kind, _, inode in (key.partition(":") for key in keys)}
+    for pid in sorted(pids):
+        held = _holding(pid, keys, links, names)
         mapped = memory.intersection(procfs.shared_memory(procfs.mappings(pid))) if memory else set()
         if (held or mapped) and (stat := procfs.stat(pid)) and not _is_ours(stat):
             yield Process(
@@ -78,11 +105,13 @@ def sharers(keys: Collection[str], skipped: Collection[int]) -> Iterator[Process
             )
 
 
-def _holding(pid: int, keys: Collection[str], file_names: Collection[str]) -> tuple[Descriptor, ...]:
+def _holding(
+    pid: int, keys: Collection[str], links: Collection[str], file_names: Collection[str]
+) -> tuple[Descriptor, ...]:
     likely = (
         descriptors.describe(pid, fd, link)
         for fd, link in (descriptors.links(pid) or {}).items()
-        if descriptors.link_key(link) in keys or os.path.basename(link) in file_names
+        if link in links or (file_names and os.path.basename(link) in file_names)
     )
     return tuple(each for each in likely if each and each.key in keys)
 

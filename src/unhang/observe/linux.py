@@ -2,41 +2,32 @@
 
 from __future__ import annotations
 
+import operator
 import os
 import time
 from collections.abc import Collection, Sequence
-from dataclasses import replace
 
 from msgspec import structs
 
-from unhang.model.snapshot import Call, Frame, Interpreter, Process, Sample, Socket, Thread
-from unhang.observe import descriptors, family, output, procfs, syscalls
-from unhang.observe.masking import encodable, mask_arguments
-from unhang.observe.memory import Memory
+from unhang.model.snapshot import Process, Sample, Socket, Thread
+from unhang.observe import alike, descriptors, family, procfs
+from unhang.observe.counters import Counters
+from unhang.observe.inspection import COUNTERS, Inspector
 from unhang.observe.observer import Observer, Scope
-from unhang.observe.python import answers, pyspy, stacks
-from unhang.observe.python.describe import Describer
-from unhang.observe.python.heap import Reading, RecordedHeap
-from unhang.observe.python.runtime import Runtime, find_runtime, read_interpreter
 from unhang.observe.records import FOLDER_VARIABLE, Records
 from unhang.observe.sockets import sockets
 
-_NO_PTRACE = "system calls, since ptrace access is denied; `unhang doctor` says how to get it"
-_NO_STACKS = "stacks, for the same reason; use sudo, or start the job under `unhang run`"
-_COUNTERS = ("cpu_ns", "wakes", "bytes_read", "bytes_written")
-_SETTLES_WITHIN = 0.5
+_counts = operator.attrgetter(*COUNTERS)
 
 
 class LinuxObserver(Observer):
     def __init__(self, scope: Scope, records: Records | None = None, ptrace: bool = True) -> None:
         super().__init__(scope, records)
-        self._ptrace = ptrace
+        self.counters = Counters()
+        self._inspector = Inspector(self, ptrace)
+        self._outsiders = family.Outsiders()
         self._known: dict[int, int] = {}  # start times by pid, so that a member is still found as an orphan
         self._described: dict[int, tuple[Process, Process]] = {}  # each process's outline, and what it led to
-        self._our_doing: dict[int, dict[str, int]] = {}  # what answering us has added to each thread's counters
-        self._tids: dict[int, dict[int, int]] = {}  # for each process, its threads by their Python ident
-        self._unseen: set[str] = set()
-        self._py_spy_hangs = ""
 
     def start_of(self, pid: int) -> int | None:
         stat = procfs.stat(pid)
@@ -46,35 +37,34 @@ class LinuxObserver(Observer):
         return procfs.thread_counters(pid, tid)
 
     def glance(self) -> Sample:
-        return Sample(time.monotonic(), tuple(self._outline(stat) for stat in self._members()))
+        members = self._members()
+        self.counters.start_over({stat.pid for stat in members})
+        return Sample(time.monotonic(), tuple(map(self._outline, members)))
 
     def sample(self) -> Sample:
         if self.records:
             self.records.refresh()
-        outlines = self.glance()
-        pids = {process.pid for process in outlines.processes}
-        if not self._described.keys() >= pids:
-            self._unseen, self._described, self._tids = set(), {}, {}
-        self._described = {each.pid: (each, self._describe_if_changed(each, pids)) for each in outlines.processes}
-        members = [process for _, process in self._described.values()]
+        members = self._describe(self.glance().processes)
         known = sockets({each.key for member in members for each in member.descriptors or () if each.kind == "socket"})
-        outsiders = list(family.sharers(_awaited_keys(members, known), {*pids, os.getpid()}))
+        outsiders = self._outsiders.find(_awaited_keys(members, known), {*self._described, os.getpid()})
         if self._adopt(outsiders, members):
             return self.sample()
-        return Sample(
-            time=time.monotonic(),
-            processes=self.ranks.label([*map(self._brought_up_to_date, members), *outsiders]),
-            sockets=known,
-            oom_kills=procfs.oom_kills(self.scope.root),
-            unseen=tuple(sorted(self._unseen)),
-        )
+        self.counters.start_over(set(self._described))
+        processes = self.ranks.label([*map(self._brought_up_to_date, members), *outsiders])
+        return Sample(time.monotonic(), processes, known, procfs.oom_kills(self.scope.root), self._unseen(members))
+
+    def _unseen(self, members: Sequence[Process]) -> tuple[str, ...]:
+        copies = sum(each.like is not None for each in members)
+        inferred = f"the variables of {copies:,} look-alike processes, for which others stand in; `why --for` reads all"
+        return (*sorted(self._inspector.unseen), *self.counters.unseen(), *[inferred] * bool(copies))
 
     def _members(self) -> list[procfs.Stat]:
         scope = self.scope
-        known = [pid for pid, start in self._known.items() if (stat := procfs.stat(pid)) and stat.start_ticks == start]
-        found = [
-            stat for stat in family.descendants([scope.adopter or scope.root, *known]) if stat.pid != scope.adopter
-        ]
+        found = family.descendants([scope.adopter or scope.root])
+        strayed = self._known.keys() - {stat.pid for stat in found}
+        if orphans := [pid for pid in strayed if (stat := procfs.stat(pid)) and stat.start_ticks == self._known[pid]]:
+            found = family.descendants([scope.adopter or scope.root, *sorted(orphans)])
+        found = [stat for stat in found if stat.pid != scope.adopter]
         self._known = {} if scope.adopter else {stat.pid: stat.start_ticks for stat in found}
         return found
 
@@ -100,40 +90,50 @@ class LinuxObserver(Observer):
             or (process.forked and process.pid in self.records.processes)
         )
 
-    def _describe_if_changed(self, outline: Process, pids: Collection[int]) -> Process:
+    def _describe(self, outlines: Sequence[Process]) -> list[Process]:
+        pids, inspector = {each.pid for each in outlines}, self._inspector
+        if not self._described.keys() >= pids:
+            inspector.unseen, self._described = set(), {}
+        inspector.descriptors = descriptors.Reader()
+        described = {each.pid: known for each in outlines if (known := self._if_unchanged(each))}
+        if len(pids) > alike.LARGE_JOB and not self.thorough:
+            done = {*described, self.scope.root, *(each.ppid for each in outlines), *self.counters.left_out}
+            leaves = (each for each in outlines if each.pid not in done)
+            described |= {each.pid: each for each in alike.describe_look_alikes(inspector, leaves, pids)}
+        self._described = {
+            each.pid: (each, described.get(each.pid) or inspector.describe(each, pids)) for each in outlines
+        }
+        return [process for _, process in self._described.values()]
+
+    def _if_unchanged(self, outline: Process) -> Process | None:
         """A process none of whose threads has run is as it was."""
         before, described = self._described.get(outline.pid, (None, outline))
         complete = described.python is None or any(thread.frames for thread in described.threads)
         running = any(thread.state == "R" for thread in outline.threads)
-        return described if before == outline and complete and not running else self._describe(outline, pids)
+        usable = complete and not running and not (self.thorough and described.like)
+        return described if usable and before == outline else None
 
     def _brought_up_to_date(self, process: Process) -> Process:
-        process = self._without_our_doing(self._recounted(process))
+        process = self._inspector.without_our_doing(self._recounted(process))
         return self.records.with_heartbeat(process) if self.records else process
 
     def _recounted(self, process: Process) -> Process:
         """Read the counters again. A sample takes time, and only a thread that did not run in it is as described."""
+        latest = self.counters.threads(process.pid, process.start_ticks) if process.threads else ()
+        by_tid = {each.tid: each for each in latest}
 
         def recount(thread: Thread) -> Thread:
-            now = self.pulse(process.pid, thread.tid)
-            if now is None or now.state in "ZX":
+            now = by_tid.get(thread.tid)
+            if now is None:
                 return structs.replace(thread, state="R")  # it had to run to end
             state = "R" if "R" in (now.state, thread.state) else thread.state
-            return structs.replace(thread, state=state, **{name: getattr(now, name) for name in _COUNTERS})
+            if state == thread.state and _counts(now) == _counts(thread):
+                return thread
+            return structs.replace(thread, state=state, **dict(zip(COUNTERS, _counts(now), strict=True)))
 
-        return structs.replace(process, threads=tuple(map(recount, process.threads)))
+        return structs.replace(process, threads=(*map(recount, process.threads), *self.counters.stand_in(process.pid)))
 
-    def _without_our_doing(self, process: Process) -> Process:
-        threads = (
-            structs.replace(
-                each, **{name: getattr(each, name) - ours for name, ours in self._our_doing.get(each.tid, {}).items()}
-            )
-            for each in process.threads
-        )
-        return structs.replace(process, threads=tuple(threads)) if self._our_doing else process
-
-    @staticmethod
-    def _outline(stat: procfs.Stat) -> Process:
+    def _outline(self, stat: procfs.Stat) -> Process:
         return Process(
             pid=stat.pid,
             start_ticks=stat.start_ticks,
@@ -143,139 +143,12 @@ class LinuxObserver(Observer):
             argv=(stat.name,),
             forked=stat.forked,
             exit_status=os.waitstatus_to_exitcode(stat.wait_status) if stat.dead else None,
-            threads=() if stat.dead else tuple(each for each in procfs.threads(stat.pid) if each.state not in "ZX"),
+            threads=() if stat.dead else self.counters.threads(stat.pid, stat.start_ticks),
         )
-
-    def _describe(self, process: Process, pids: Collection[int]) -> Process:
-        pid = process.pid
-        stat = procfs.stat(pid)
-        if process.state == "Z" or stat is None:
-            return self.records.annotate(process, is_python=True) if self.records else process
-        maps = procfs.mappings(pid)
-        runtime = find_runtime(pid, maps)
-        process = structs.replace(
-            process,
-            argv=mask_arguments(procfs.argv(pid)) or process.argv,
-            frozen=procfs.is_frozen(pid),
-            caught_signals=procfs.caught_signals(pid),
-            has_timers=bool(procfs.read(f"/proc/{pid}/timers")),
-            descriptors=descriptors.descriptors(pid),
-            shared_memory=procfs.shared_memory(maps),
-            python=Interpreter() if runtime else None,
-        )
-        if self.records:
-            process = self.records.annotate(process, is_python=runtime is not None)
-        process = output.with_logged_crashes(process, is_root=pid == self.scope.root)
-        with Memory(pid) as memory:
-            if not (memory.is_open and self._ptrace):
-                return self._without_ptrace(process, maps, pids, stat.started)
-            tids = {thread.inner_tid or thread.tid: thread.tid for thread in process.threads}
-            decoder = syscalls.Decoder(pid, memory, maps, tids, runtime.state if runtime else range(0))
-            registers = {tid: found for tid in tids.values() if (found := syscalls.registers(pid, tid))}
-            calls = {tid: decoder.decode(each) for tid, each in registers.items()}
-            process = _with_calls(process, calls)
-            reading = self._read(pid, memory, runtime) if runtime else None
-            if reading is None:
-                return process
-            pointers = {tid: each.stack_pointer for tid, each in registers.items()}
-            placed = stacks.by_thread(reading, pid, tids, pointers)
-            self._tids[pid] = {stack.ident: tid for tid, stack in placed.items()}
-            return Describer(process, reading, placed, maps, pids, stat.started).describe()
-
-    def _without_ptrace(
-        self, process: Process, maps: list[procfs.Mapping], pids: Collection[int], started: float
-    ) -> Process:
-        if self.start_of(process.pid) is None:
-            return process
-        self._unseen |= {_NO_PTRACE} if self.ask else {_NO_PTRACE, _NO_STACKS}
-        process = _with_calls(process, {})
-        main = next((each for each in process.threads if each.tid == process.pid), None)
-        # A handled signal would end `signal.pause()`.
-        if not (self.ask and self.may_ask and main and main.call and main.call.kind != "signal" and process.python):
-            return process
-        answer = self.ask(process)
-        threads = self._settled(process)
-        reading = answers.parse(answer, process.pid) if answer else None
-        process = structs.replace(process, threads=threads)
-        if reading is None:
-            return process
-        placed = stacks.by_thread(reading, process.pid, {each.tid: each.tid for each in threads}, {})
-        return Describer(process, reading, placed, maps, pids, started).describe()
-
-    def _settled(self, process: Process) -> tuple[Thread, ...]:
-        """Wait until the main thread has gone back to its wait, and note what answering has cost it."""
-        deadline = time.monotonic() + _SETTLES_WITHIN
-        while (now := self.pulse(process.pid, process.pid)) and now.state == "R" and time.monotonic() < deadline:
-            time.sleep(0.005)
-        threads = list(process.threads)
-        for index, before in enumerate(threads):
-            if now and before.tid == now.tid:
-                ours = self._our_doing.setdefault(before.tid, dict.fromkeys(_COUNTERS, 0))
-                for name in _COUNTERS:
-                    ours[name] += getattr(now, name) - getattr(before, name)
-                threads[index] = structs.replace(before, **{name: getattr(now, name) for name in _COUNTERS})
-        return tuple(threads)
-
-    def _read(self, pid: int, memory: Memory, runtime: Runtime) -> Reading | None:
-        try:
-            if self._py_spy_hangs:
-                raise pyspy.Failed(self._py_spy_hangs)
-            spied = pyspy.dump(pid)
-        except pyspy.Failed as failure:
-            if isinstance(failure, pyspy.Hung):
-                self._py_spy_hangs = str(failure)
-            reading = read_interpreter(memory, runtime)
-            if procfs.stat(pid):
-                missing = "who holds the interpreter lock" if reading else f"the stacks of pid {pid}"
-                self._unseen.add(f"{missing}, since {failure}; see `unhang doctor`")
-            return reading
-        reading = read_interpreter(memory, runtime)
-        if reading is None:
-            self._unseen.add(f"which locks and queues pid {pid} uses, since its build of Python is not one we can read")
-            return Reading(RecordedHeap(), spied)
-        return replace(reading, stacks=stacks.with_variables(spied, reading))
 
     def with_native_frames(self, sample: Sample) -> Sample:
-        processes = tuple(map(self._with_native_frames, sample.processes))
-        return structs.replace(sample, processes=processes, unseen=tuple(sorted(self._unseen)))
-
-    def _with_native_frames(self, process: Process) -> Process:
-        tids = self._tids.get(process.pid)
-        # A process in state D cannot be paused, and py-spy would hang on it.
-        if not tids or any(thread.state == "D" for thread in process.threads):
-            return process
-        try:
-            spied = pyspy.dump(process.pid, native=True)
-        except pyspy.Failed as failure:
-            self._unseen.add(f"the native frames of pid {process.pid}, since {failure}")
-            return process
-        frames = {
-            tids.get(stack.ident): tuple(
-                Frame(encodable(frame.function), encodable(frame.file), frame.line, "native")
-                for frame in stack.frames
-                if not frame.file.endswith((".py", ">"))
-            )
-            for stack in spied
-        }
-        threads = (structs.replace(each, native_frames=frames.get(each.tid, ())) for each in process.threads)
-        return structs.replace(process, threads=tuple(threads))
-
-
-def _with_calls(process: Process, calls: dict[int, Call]) -> Process:
-    threads = (
-        structs.replace(each, call=calls.get(each.tid) or _guessed_call(process, each)) for each in process.threads
-    )
-    return structs.replace(process, threads=tuple(threads))
-
-
-def _guessed_call(process: Process, thread: Thread) -> Call | None:
-    kind = syscalls.channel_kind(process.pid, thread.tid) if thread.state == "S" else None
-    if kind is None:
-        return None
-    # A filter such as gzip reads its standard input and writes its standard output.
-    pipes = {each.fd for each in process.descriptors or () if each.kind == "pipe" and process.python is None}
-    reads, writes = ((fd,) if fd in pipes and kind == way else () for fd, way in ((0, "read"), (1, "write")))
-    return Call(kind, timed=kind == "sleep", reads=reads, writes=writes, inferred=True)
+        processes = tuple(map(self._inspector.with_native_frames, sample.processes))
+        return structs.replace(sample, processes=processes, unseen=self._unseen(processes))
 
 
 def _awaited_keys(members: Sequence[Process], known: dict[str, Socket]) -> set[str]:

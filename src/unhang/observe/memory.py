@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import os
 import struct
+from collections.abc import Callable
 
 _PAGE = 4096
 
@@ -17,6 +18,8 @@ class Memory:
 
     def __init__(self, pid: int) -> None:
         self._pages: dict[int, bytes] = {}
+        self._closers: list[Callable[[], None]] = []
+        self._words: dict[int, memoryview] = {}
         try:
             self._fd: int | None = os.open(f"/proc/{pid}/mem", os.O_RDONLY)
         except OSError:
@@ -29,6 +32,16 @@ class Memory:
         if self._fd is not None:
             os.close(self._fd)
         self._fd = None
+        self.forget()
+        while self._closers:
+            self._closers.pop()()
+
+    def forget(self) -> None:
+        self._pages.clear()
+        self._words.clear()
+
+    def on_close(self, closer: Callable[[], None]) -> None:
+        self._closers.append(closer)
 
     @property
     def is_open(self) -> bool:
@@ -56,7 +69,13 @@ class Memory:
         return data
 
     def word(self, address: int) -> int:
-        return int.from_bytes(self.read(address, 8), "little")
+        if address & 7:
+            return int.from_bytes(self.read(address, 8), "little")
+        try:
+            return self._words[address >> 12][address >> 3 & 511]
+        except KeyError:
+            page = self._words[address >> 12] = memoryview(self.read(address & -_PAGE, _PAGE)).cast("Q")
+            return page[address >> 3 & 511]
 
     def words(self, address: int, count: int) -> tuple[int, ...]:
         return struct.unpack(f"<{count}Q", self.read(address, 8 * count)) if count > 0 else ()

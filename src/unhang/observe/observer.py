@@ -32,6 +32,7 @@ class Observer(abc.ABC):
         # Where memory cannot be read, a supervisor lends its way of asking the probe, and says when it may be used.
         self.ask: Callable[[Process], bytes | None] | None = None
         self.may_ask = False
+        self.thorough = False  # read every process in full, and let no look-alike stand in for another
 
     @abc.abstractmethod
     def start_of(self, pid: int) -> int | None:

@@ -2,22 +2,36 @@
 
 from __future__ import annotations
 
+import functools
 import os
+import re
 import time
-from dataclasses import dataclass
+from typing import NamedTuple
 
 from unhang.model.snapshot import Thread
 from unhang.observe.masking import encodable
 
 _FORKED_WITHOUT_EXEC = 0x40
+_CHUNK = 1 << 13
+_SCHEDULER_CLOCK = 2
+_TELLING = tuple(map(re.compile, (rb" r[w-][x-]s ", rb"/python[^/\n]*\n", rb"/libpython[^/\n]*\n")))
 
 
 def read(path: str) -> bytes | None:
+    """Not through a file object, which would double the cost of the thousands of small reads in a sample."""
     try:
-        with open(path, "rb", buffering=0) as file:
-            return file.readall()
+        fd = os.open(path, os.O_RDONLY)
     except OSError:
         return None
+    try:
+        parts = []
+        while part := os.read(fd, _CHUNK):
+            parts.append(part)
+        return b"".join(parts)
+    except OSError:
+        return None
+    finally:
+        os.close(fd)
 
 
 def numbered(folder: str) -> list[int]:
@@ -27,8 +41,7 @@ def numbered(folder: str) -> list[int]:
         return []
 
 
-@dataclass(frozen=True)
-class Stat:
+class Stat(NamedTuple):
     pid: int
     name: str
     state: str
@@ -89,23 +102,42 @@ def environment_value(pid: int, name: str) -> str | None:
     return next((os.fsdecode(entry[len(prefix) :]) for entry in entries if entry.startswith(prefix)), None)
 
 
+def _entry(text: bytes, label: bytes) -> bytes:
+    start = text.find(label)
+    return text[start + len(label) : text.find(b"\n", start + 1)] if start >= 0 else b""
+
+
 def thread_counters(pid: int, tid: int) -> Thread | None:
     folder = f"/proc/{pid}/task/{tid}"
-    status = table(f"{folder}/status")
-    if "State" not in status:
+    status = read(f"{folder}/status") or b""
+    state = _entry(status, b"\nState:").strip()
+    if not state:
         return None
-    io = table(f"{folder}/io")
-    ids = status.get("NSpid", "").split()
+    io = read(f"{folder}/io") or b""
+    ids = _entry(status, b"\nNSpid:").split()
     return Thread(
         tid=tid,
         inner_tid=int(ids[-1]) if len(ids) > 1 else None,
-        name=encodable(status["Name"]),
-        state=status["State"][0],
+        name=_entry(status, b"Name:").strip().decode("ascii", "replace"),
+        state=chr(state[0]),
         cpu_ns=_cpu_ns(folder),
-        wakes=int(status.get("voluntary_ctxt_switches", 0)),
-        bytes_read=int(io.get("rchar", 0)),
-        bytes_written=int(io.get("wchar", 0)),
+        wakes=int(_entry(status, b"\nvoluntary_ctxt_switches:") or 0),
+        bytes_read=int(_entry(io, b"rchar:") or 0),
+        bytes_written=int(_entry(io, b"wchar:") or 0),
     )
+
+
+def thread_state(pid: int, tid: int) -> str:
+    line = read(f"/proc/{pid}/task/{tid}/stat") or b""
+    return line[line.rfind(b")") + 2 :][:1].decode()
+
+
+def process_cpu_ns(pid: int) -> int | None:
+    """The CPU time of all its threads, ended ones too, by the clock that `clock_getcpuclockid` names."""
+    try:
+        return time.clock_gettime_ns(~pid << 3 | _SCHEDULER_CLOCK)
+    except OSError:
+        return None
 
 
 def _cpu_ns(folder: str) -> int:
@@ -121,7 +153,11 @@ def threads(pid: int) -> list[Thread]:
 
 
 def caught_signals(pid: int) -> tuple[int, ...]:
-    mask = int(table(f"/proc/{pid}/status").get("SigCgt", "0"), 16)
+    return _signals_in(int(_entry(read(f"/proc/{pid}/status") or b"", b"\nSigCgt:") or b"0", 16))
+
+
+@functools.lru_cache(maxsize=64)
+def _signals_in(mask: int) -> tuple[int, ...]:
     return tuple(number for number in range(1, 65) if mask >> (number - 1) & 1)
 
 
@@ -145,8 +181,7 @@ def oom_kills(pid: int) -> int | None:
     return int(after.split()[0]) if found else None
 
 
-@dataclass(frozen=True)
-class Mapping:
+class Mapping(NamedTuple):
     start: int
     end: int
     writable: bool
@@ -157,9 +192,11 @@ class Mapping:
 
 
 def mappings(pid: int) -> list[Mapping]:
-    found = []
-    for line in os.fsdecode(read(f"/proc/{pid}/maps") or b"").split("\n")[:-1]:
-        span, mode, offset, device, inode, *path = line.split(maxsplit=5)
+    """Return those that matter to us, of what may be many thousands: the shared ones, and Python's own binary."""
+    text, found = read(f"/proc/{pid}/maps") or b"", []
+    starts = {text.rfind(b"\n", 0, each.start()) + 1 for pattern in _TELLING for each in pattern.finditer(text)}
+    for at in sorted(starts):
+        span, mode, offset, device, inode, *path = os.fsdecode(text[at : text.find(b"\n", at)]).split(maxsplit=5)
         start, _, end = span.partition("-")
         found.append(
             Mapping(

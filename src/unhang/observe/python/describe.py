@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import functools
+from collections import defaultdict
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 
@@ -42,7 +43,8 @@ class Describer:
     family: Collection[int]
     started: float
     _sources: dict[str, source.Source | None] = field(default_factory=dict)
-    _owned: list[tuple[int, str]] = field(default_factory=list)
+    _plain_frames: dict[tuple[str, int, str], Frame] = field(default_factory=dict)
+    _owned: dict[int, set[str]] = field(default_factory=lambda: defaultdict(set))  # by ident
 
     def describe(self) -> Process:
         fds = {descriptor.fd for descriptor in self.process.descriptors or ()}
@@ -50,7 +52,7 @@ class Describer:
         threads = [self._thread(thread, references) for thread in self.process.threads]
         for key, semaphore in references.semaphores.items():
             if semaphore.state.get("count", 0) > 0 and semaphore.state.get("limit") == 1:
-                self._owned.append((semaphore.state["owner"], key))
+                self._owned[semaphore.state["owner"]].add(key)
         return replace(
             self.process,
             threads=tuple(self._with_owned_locks(thread) for thread in threads),
@@ -86,8 +88,8 @@ class Describer:
         ):
             subject, lock = found
             if subject.kind == "rlock" and (owner := lock.state.get("owner")):
-                self._owned.append((owner, subject.key))
-                subject = replace(subject, owner_gone=all(each.ident != owner for each in self.stacks.values()))
+                self._owned[owner].add(subject.key)
+                subject = replace(subject, owner_gone=owner not in self._tids)
         traced = any(scope.raw.globals for scope in own) and len(self.stacks) <= _MOST_TRACED_THREADS
         looping = next((scope for scope in own if not scope.is_stdlib and scope.site.loop_expressions), None)
         polled = map(looping.evaluate, looping.site.loop_expressions) if looping and traced else ()
@@ -110,19 +112,31 @@ class Describer:
         )
 
     def _frames(self, scopes: Sequence[Scope]) -> tuple[Frame, ...]:
-        frames = [scope.frame() for scope in scopes]
-        tids = {stack.ident: tid for tid, stack in self.stacks.items()}
+        frames = map(self._frame, scopes)
         return tuple(
-            replace(frame, facts=frame.facts | {"owner": tids.get(frame.facts["owner"], 0)})
+            replace(frame, facts=frame.facts | {"owner": self._tids.get(frame.facts["owner"], 0)})
             if "owner" in frame.facts
             else frame
             for frame in frames
         )
 
+    def _frame(self, scope: Scope) -> Frame:
+        """Thousands of threads may stand at the same lines, and most frames say no more than where."""
+        if not scope.is_plain:
+            return scope.frame()
+        place = (scope.raw.file, scope.raw.line, scope.raw.function)
+        if place not in self._plain_frames:
+            self._plain_frames[place] = scope.frame()
+        return self._plain_frames[place]
+
+    @functools.cached_property
+    def _tids(self) -> dict[int, int]:
+        return {stack.ident: tid for tid, stack in self.stacks.items()}
+
     def _with_owned_locks(self, thread: Thread) -> Thread:
         """An RLock and a multiprocessing lock do record who took them."""
         stack = self.stacks.get(thread.tid)
-        owned = {key for ident, key in self._owned if stack and ident == stack.ident}
+        owned = self._owned.get(stack.ident, ()) if stack else ()
         holds = {hold.key: hold for hold in thread.holds}
         for key in owned:
             # Unlike an RLock, a multiprocessing lock may be released by anyone.

@@ -34,7 +34,7 @@ class Heap(Protocol):
         """The frames of a suspended coroutine and those that it awaits, innermost first."""
 
 
-@dataclass(frozen=True)
+@dataclass(slots=True)
 class Ref:
     """An object of the job. Following a missing attribute gives a false Ref, so paths need no checks."""
 
@@ -55,7 +55,7 @@ class Ref:
         return self.heap.types(self.address)
 
     def is_a(self, *names: str) -> bool:
-        return any(name in names for name in self.types)
+        return not set(names).isdisjoint(self.heap.types(self.address))
 
     @property
     def fields(self) -> dict[str, Ref]:

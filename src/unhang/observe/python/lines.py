@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 import struct
 from collections.abc import Iterator
 
@@ -10,6 +11,7 @@ _ONE_LINE_FORMS = (10, 11, 12)
 _FORMS_WITH_LINE_DELTA = (13, 14)
 
 
+@functools.lru_cache(maxsize=1024)
 def line_of(table: bytes, first_line: int, instruction: int, minor: int) -> int:
     """Return the source line of an instruction, which is counted in two-byte units."""
     line, covered = first_line, 0

@@ -75,6 +75,10 @@ _FACTS: dict[tuple[str, str], dict[str, str]] = {
 }
 
 
+def has_facts(module: str, function: str) -> bool:
+    return (module, function) in _FACTS
+
+
 def facts(module: str, function: str, lookup: Callable[[str], Ref]) -> dict[str, int]:
     wanted = _FACTS.get((module, function), {})
     found = {name: _first(paths, lookup) for name, paths in wanted.items()}

@@ -27,6 +27,9 @@ _INLINE_VALUES, _MANAGED_DICT, _HEAP_TYPE, _METATYPE = 1 << 2, 1 << 4, 1 << 9, 1
 _OBJECT_MEMBERS = (6, 16)  # T_OBJECT, T_OBJECT_EX
 _TAG_BITS = 3  # from 3.14, frames keep flags in a pointer's low bits
 _DEQUE_BLOCK = 64
+_STRING_HEAD = struct.Struct("<8xQQ8xB")  # type, length, state
+_COMPACT_ASCII = 0x60
+_LONGEST_TEXT = 4096
 _SUSPENDABLE = ("coroutine", "generator")
 _ONE_POINTER = {
     "cell": ("cell_contents", 16),
@@ -47,33 +50,45 @@ class _Type:
     members: Mapping[str, int]
 
 
+class _Answers(dict[int, Any]):
+    """A method's answers by address. Most questions are repeats, which a dict answers without a Python call."""
+
+    def __init__(self, method: Callable[[int], Any], empty: Any) -> None:
+        self.method = method
+        self[0] = self.empty = empty
+
+    def __missing__(self, address: int) -> Any:
+        self[address] = self.empty  # so that a stale pointer cannot lead in a circle
+        try:
+            answer = self[address] = self.method(address)
+        except (Unreadable, ValueError, IndexError, struct.error):
+            return self.empty
+        return answer
+
+
 def _reader(empty: T) -> Callable[[Callable[[Any, int], T]], Callable[[Any, int], T]]:
     """Cache a method by address, and have it answer `empty` for memory that is not what it should be."""
 
     def decorate(method: Callable[[Any, int], T]) -> Callable[[Any, int], T]:
         @functools.wraps(method)
-        def cached(self: Any, address: int) -> T:
-            cache: dict[int, T] = self.caches.setdefault(method.__name__, {})
-            if address not in cache:
-                cache[address] = empty  # so that a stale pointer cannot lead in a circle
-                try:
-                    cache[address] = method(self, address) if address else empty
-                except (Unreadable, ValueError, IndexError, struct.error):
-                    return empty
-            return cache[address]
+        def first_call(self: Any, address: int) -> T:
+            ask = vars(self)[method.__name__] = _Answers(method.__get__(self), empty).__getitem__
+            return cast("T", ask(address))
 
-        return cached
+        return first_call
 
     return decorate
 
 
 _NO_TYPE = _Type((), (), 0, 0, 0, {})
 _NO_FIELDS: Mapping[str, int] = {}
+_NO_NAMES: tuple[str, ...] = ()
 _NO_ITEMS: Sequence[int] = ()
 _NO_ENTRIES: Sequence[tuple[int, int]] = ()
 _NO_FRAMES: Sequence[RawFrame] = ()
 _NO_NUMBER = cast("int | None", None)
 _NO_TEXT = cast("str | None", None)
+_NO_CODE = cast("tuple[str, str, int] | None", None)
 _NO_FRAME = cast("RawFrame | None", None)
 
 
@@ -81,10 +96,14 @@ class RemoteHeap:
     def __init__(self, memory: Memory, layout: Layout) -> None:
         self.memory = memory
         self.layout = layout
-        self.caches: dict[str, Any] = {}
 
+    def forget(self) -> None:
+        """The caches and their heap refer to each other, and would otherwise wait for the garbage collector."""
+        self.__dict__ = {"memory": self.memory, "layout": self.layout}
+
+    @_reader(_NO_NAMES)
     def types(self, address: int) -> tuple[str, ...]:
-        return self._type_of(address).names
+        return self._type(self.memory.word(address + 8)).names
 
     @_reader(_NO_TYPE)
     def _type_of(self, address: int) -> _Type:
@@ -185,7 +204,8 @@ class RemoteHeap:
         return self._named(self._entries(address))
 
     def _named(self, entries: Sequence[tuple[int, int]]) -> dict[str, int]:
-        return {name: value for key, value in entries if (name := self.text(key)) is not None}
+        text = self.text
+        return {name: value for key, value in entries if (name := text(key)) is not None}
 
     @_reader(_NO_ENTRIES)
     def _entries(self, address: int) -> Sequence[tuple[int, int]]:
@@ -258,8 +278,15 @@ class RemoteHeap:
         value: int = sum(part << (30 * position) for position, part in enumerate(parts))
         return -value if negative else value
 
+    @_reader(_NO_TEXT)
     def text(self, address: int) -> str | None:
-        return self._text(address) if self.types(address)[:1] == ("str",) else None
+        head = self.memory.read(address, _STRING_HEAD.size)
+        kind, length, state = _STRING_HEAD.unpack(head)
+        if self._type(kind).names[:1] != ("str",):
+            return None
+        if state & _COMPACT_ASCII == _COMPACT_ASCII:  # as nearly every key of a dict is
+            return self.memory.read(address + self.layout.ascii_data, min(length, _LONGEST_TEXT)).decode("latin-1")
+        return self._text(address)
 
     @_reader(_NO_TEXT)
     def _text(self, address: int) -> str | None:
@@ -268,7 +295,7 @@ class RemoteHeap:
         if not is_compact or width not in (1, 2, 4):
             return None
         start = address + (self.layout.ascii_data if is_ascii else self.layout.unicode_data)
-        data = self.memory.read(start, min(length, 4096) * width)
+        data = self.memory.read(start, min(length, _LONGEST_TEXT) * width)
         return encodable(data.decode({1: "latin-1", 2: "utf-16-le", 4: "utf-32-le"}[width], "surrogatepass"))
 
     @_reader(_NO_FIELDS)
@@ -298,36 +325,59 @@ class RemoteHeap:
                 yield frame
             address = self.memory.word(address + self.layout.frame_previous)
 
+    def places(self, address: int) -> list[tuple[str, str, int, int]]:
+        """Where each frame of a stack stands, at a tenth of the cost of reading it."""
+        found: list[tuple[str, str, int, int]] = []
+        word, layout = self.memory.word, self.layout
+        while address and len(found) < _MOST_FRAMES:
+            at = word(address + layout.frame_code) & ~_TAG_BITS
+            code = self._code(at)
+            found.append((*code, self._instruction(address, at)) if code else ("", "", 0, 0))
+            address = word(address + layout.frame_previous)
+        return found
+
+    @_reader(_NO_CODE)
+    def _code(self, address: int) -> tuple[str, str, int] | None:
+        """Its file, name and first line."""
+        layout, memory = self.layout, self.memory
+        if not self._is_code_type(memory.word(address + 8)):
+            return None
+        file = self._text(memory.word(address + layout.code_file)) or ""
+        if file in ("<shim>", "__init__"):  # frames that the interpreter adds for itself
+            return None
+        name = self._text(memory.word(address + layout.code_name)) or ""
+        return file, name, memory.signed(address + layout.code_first_line, 4)
+
+    @_reader(False)
+    def _is_code_type(self, address: int) -> bool:
+        return self._type_name(address) == "code"
+
+    @_reader(_NO_NAMES)
+    def _variable_names(self, code: int) -> tuple[str, ...]:
+        offsets = (72, 88, 80) if self.layout.minor == 10 else (96,)
+        return tuple(self.text(name) or "" for at in offsets for name in self._tuple(self.memory.word(code + at)))
+
+    def _instruction(self, frame: int, code: int) -> int:
+        if self.layout.minor == 10:
+            return self.memory.signed(frame + self.layout.frame_instruction, 4)
+        return (self.memory.word(frame + self.layout.frame_instruction) - code - self.layout.code_bytes) // 2
+
     @_reader(_NO_FRAME)
     def _frame(self, address: int) -> RawFrame | None:
         layout, memory = self.layout, self.memory
-        code = memory.word(address + layout.frame_code) & ~_TAG_BITS
-        if self.types(code)[:1] != ("code",):
+        at = memory.word(address + layout.frame_code) & ~_TAG_BITS
+        if (code := self._code(at)) is None:
             return None
-        file = self.text(memory.word(code + layout.code_file)) or ""
-        if file in ("<shim>", "__init__"):  # frames that the interpreter adds for itself
-            return None
-        if layout.minor == 10:
-            instruction = memory.signed(address + layout.frame_instruction, 4)
-            names = [name for offset in (72, 88, 80) for name in self._tuple(memory.word(code + offset))]
-        else:
-            instruction = (memory.word(address + layout.frame_instruction) - code - layout.code_bytes) // 2
-            names = list(self._tuple(memory.word(code + 96)))
+        file, function, first_line = code
+        names = self._variable_names(at)
         values = memory.words(address + layout.frame_variables, len(names))
-        variables: dict[str, int] = {}
-        for name, value in zip(names, values, strict=True):
-            variables[self.text(name) or ""] = self._unwrapped(value)
-        table = memory.word(code + layout.code_lines)
+        table = memory.word(at + layout.code_lines)
+        lines = memory.read(table + 32, memory.word(table + 16))
         return RawFrame(
-            function=self.text(memory.word(code + layout.code_name)) or "",
+            function=function,
             file=file,
-            line=line_of(
-                memory.read(table + 32, memory.word(table + 16)),
-                memory.signed(code + layout.code_first_line, 4),
-                instruction,
-                layout.minor,
-            ),
-            variables=variables,
+            line=line_of(lines, first_line, self._instruction(address, at), layout.minor),
+            variables=dict(zip(names, map(self._unwrapped, values), strict=True)),
             globals=memory.word(address + layout.frame_globals),
         )
 

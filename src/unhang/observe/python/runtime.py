@@ -5,23 +5,22 @@ from __future__ import annotations
 import functools
 import re
 import signal
-from dataclasses import astuple, dataclass, field, replace
-
-from elftools.common.exceptions import ELFError
-from elftools.elf.elffile import ELFFile
+from collections.abc import Iterator
+from dataclasses import dataclass, field
 
 from unhang.observe.memory import Memory, Unreadable
 from unhang.observe.procfs import Mapping
+from unhang.observe.python import elf
 from unhang.observe.python.heap import RawStack, Reading, Ref
 from unhang.observe.python.layouts import LAYOUTS, ThreadLayout
 from unhang.observe.python.remote import RemoteHeap
 
 _BINARY = re.compile(r"/(?:lib)?python(?:(\d)(?:\.(\d+))?)?([a-z]*)(?:\.so[.\d]*)?( \(deleted\))?$")
-_MOST_THREADS = 100_000
 _SIGNALS = 65
 _PROBE_MODULE = "_unhang_probe"
 # The handler table has no symbol. It ends in a long run of real-time signals that share the default handler.
 _DEFAULT_HANDLERS = re.compile(rb"(\0{8}(?!\0{6})[\0-\xff]{6}\0\0)\1{23}", re.DOTALL)
+_RUN_OFFSETS: dict[str, int] = {}  # where that run was found in each binary
 
 
 @dataclass(frozen=True)
@@ -31,6 +30,7 @@ class Runtime:
     minor: int | None  # None for a build whose layout we do not know
     state: range = range(0)
     data: range = range(0)  # all of the binary's static data
+    binary: str = ""  # its device and inode
 
 
 def find_runtime(pid: int, maps: list[Mapping]) -> Runtime | None:
@@ -44,7 +44,7 @@ def find_runtime(pid: int, maps: list[Mapping]) -> Runtime | None:
         if spans := _spans(_Binary(mapping.file, path)):
             state, data = (range(mapping.start + span.start, mapping.start + span.stop) for span in spans)
             known = name[1] == "3" and name[2] and not name[3] and int(name[2]) in LAYOUTS
-            return Runtime(int(name[2]) if known else None, state, data)
+            return Runtime(int(name[2]) if known else None, state, data, mapping.file)
     return found
 
 
@@ -56,77 +56,83 @@ class _Binary:
 
 @functools.lru_cache(maxsize=32)
 def _spans(binary: _Binary) -> tuple[range, range] | None:
-    try:
-        with open(binary.path, "rb") as file:
-            elf = ELFFile(file)
-            section = elf.get_section_by_name(".PyRuntime")
-            if section is None or elf.elfclass != 64 or not elf.little_endian:
-                return None
-            loads = [segment for segment in elf.iter_segments() if segment["p_type"] == "PT_LOAD"]
-            base, start = loads[0]["p_vaddr"], section["sh_addr"]
-            data = next(load for load in loads if 0 <= start - load["p_vaddr"] < load["p_memsz"])
-            return (
-                range(start - base, start - base + section["sh_size"]),
-                range(data["p_vaddr"] - base, data["p_vaddr"] - base + data["p_memsz"]),
-            )
-    except (OSError, ELFError, StopIteration):
-        return None
+    return elf.section_and_segment(binary.path, b".PyRuntime")
 
 
 def read_interpreter(memory: Memory, runtime: Runtime) -> Reading | None:
     if runtime.minor is None or not memory.is_open:
         return None
     heap = RemoteHeap(memory, LAYOUTS[runtime.minor])
+    memory.on_close(heap.forget)
     try:
-        offsets = _offsets(memory, runtime, heap.layout.threads)
-        interpreter = memory.word(runtime.state.start + offsets.interpreters + 8)  # the main one follows the newest
+        offsets, interpreter = _main_interpreter(heap, runtime)
         sys = Ref(heap, memory.word(interpreter + offsets.sysdict))
         if not sys.is_a("dict"):
             return None
         return Reading(
             heap=heap,
-            stacks=_stacks(heap, offsets, memory.word(interpreter + offsets.threads)),
+            stacks=[_stack(heap, offsets, state) for state in _thread_states(memory, offsets, interpreter)],
             version=(sys["version"].text or f"3.{runtime.minor}").split()[0],
             modules=sys["modules"].address,
             finalizing=memory.word(runtime.state.start + offsets.finalizing) != 0,
-            handlers=_handlers(heap, runtime),
+            handlers=_handlers(heap, runtime, sys["modules._signal.SIG_DFL"].address),
         )
     except Unreadable:
         return None
 
 
-def _offsets(memory: Memory, runtime: Runtime, layout: ThreadLayout) -> ThreadLayout:
-    if memory.read(runtime.state.start, 8) != b"xdebugpy":
-        return layout
-    if memory.word(runtime.state.start + 16):  # free-threaded
-        raise Unreadable
-    return ThreadLayout(*(memory.word(runtime.state.start + place) for place in astuple(layout)[:-1]))
+def read_places(memory: Memory, runtime: Runtime) -> dict[int, object] | None:
+    """Say only where each thread stands, by its ident, in a form that is equal for look-alikes."""
+    if runtime.minor is None or not memory.is_open:
+        return None
+    heap = RemoteHeap(memory, LAYOUTS[runtime.minor])
+    memory.on_close(heap.forget)
+    try:
+        offsets, interpreter = _main_interpreter(heap, runtime)
+        finalizing = memory.word(runtime.state.start + offsets.finalizing) != 0
+        return {
+            memory.word(state + offsets.thread_id): (finalizing, *heap.places(_innermost(memory, offsets, state)))
+            for state in _thread_states(memory, offsets, interpreter)
+        }
+    except Unreadable:
+        return None
 
 
-def _stacks(heap: RemoteHeap, offsets: ThreadLayout, state: int) -> list[RawStack]:
-    memory, stacks = heap.memory, []
-    for _ in range(_MOST_THREADS):
-        if not state:
-            break
-        stack = RawStack(memory.word(state + offsets.thread_id), ())
-        try:
-            frame = memory.word(state + offsets.frame)
-            if offsets.cframe is not None:
-                frame = memory.word(frame + offsets.cframe)
-            stack = replace(stack, frames=list(heap.stack(frame)))
-        except Unreadable:
-            pass  # the thread is running, and its frames moved under us
-        stacks.append(stack)
+def _main_interpreter(heap: RemoteHeap, runtime: Runtime) -> tuple[ThreadLayout, int]:
+    memory, offsets, start = heap.memory, heap.layout.threads, runtime.state.start
+    if memory.read(start, 8) == b"xdebugpy":
+        if memory.word(start + 16):  # free-threaded
+            raise Unreadable
+        offsets = ThreadLayout(*(memory.word(start + place) for place in list(vars(offsets).values())[:-1]))
+    return offsets, memory.word(start + offsets.interpreters + 8)  # the main one follows the newest
+
+
+def _thread_states(memory: Memory, offsets: ThreadLayout, interpreter: int) -> Iterator[int]:
+    state, seen = memory.word(interpreter + offsets.threads), set()
+    while state and state not in seen:
+        seen.add(state)
+        yield state
         state = memory.word(state + 8)
-    return stacks
 
 
-def _handlers(heap: RemoteHeap, runtime: Runtime) -> tuple[int, ...] | None:
+def _innermost(memory: Memory, offsets: ThreadLayout, state: int) -> int:
+    frame = memory.word(state + offsets.frame)
+    return frame if offsets.cframe is None else memory.word(frame + offsets.cframe)
+
+
+def _stack(heap: RemoteHeap, offsets: ThreadLayout, state: int) -> RawStack:
+    ident = heap.memory.word(state + offsets.thread_id)
+    try:
+        return RawStack(ident, list(heap.stack(_innermost(heap.memory, offsets, state))))
+    except Unreadable:
+        return RawStack(ident, ())  # the thread is running, and its frames moved under us
+
+
+def _handlers(heap: RemoteHeap, runtime: Runtime, default: int) -> tuple[int, ...] | None:
     """Find the signals with a Python handler. The kernel cannot tell the job's SIGINT handler from Python's."""
     span = runtime.state if heap.layout.minor >= 12 else runtime.data
-    data = heap.memory.read(span.start, len(span))
-    for run in _DEFAULT_HANDLERS.finditer(data):
-        start = span.start + (run.start() + 7 & ~7)  # a short pointer lets the match begin a few zero bytes early
+    for offset in _runs_of_defaults(heap.memory, span, default, _RUN_OFFSETS.get(runtime.binary)):
+        start = span.start + offset
         default = heap.memory.word(start + 8)
         if heap.number(default) != 0:
             continue
@@ -134,8 +140,21 @@ def _handlers(heap: RemoteHeap, runtime: Runtime) -> tuple[int, ...] | None:
         table = heap.memory.words(start - 34 * 16, 2 * _SIGNALS)[1::2]
         if table[0] or table[signal.SIGKILL] != default or not all(heap.types(entry) for entry in table[1:]):
             continue
-        return tuple(number for number, entry in enumerate(table) if _is_the_jobs_own(Ref(heap, entry)))
+        _RUN_OFFSETS[runtime.binary] = offset
+        own = {entry: _is_the_jobs_own(Ref(heap, entry)) for entry in set(table)}
+        return tuple(number for number, entry in enumerate(table) if own[entry])
     return None
+
+
+def _runs_of_defaults(memory: Memory, span: range, default: int, known: int | None) -> Iterator[int]:
+    """Cheapest first. Teardown clears the module that gives us the default handler's address."""
+    if known is not None:
+        yield known
+    data = memory.read(span.start, len(span))
+    if default and (found := data.find((bytes(8) + default.to_bytes(8, "little")) * 24)) >= 0:
+        yield found
+    for run in _DEFAULT_HANDLERS.finditer(data):
+        yield run.start() + 7 & ~7  # a short pointer lets the match begin a few zero bytes early
 
 
 def _is_the_jobs_own(handler: Ref) -> bool:

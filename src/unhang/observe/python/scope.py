@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import ast
-import functools
 import os
 import zlib
 from dataclasses import dataclass
@@ -17,6 +16,7 @@ from unhang.observe.python.sites import Site, site
 from unhang.observe.python.source import Source, classify
 
 _SALT = int.from_bytes(os.urandom(4), "little")  # so that a gauge gives away no value
+_NOWHERE = Site()
 
 
 @dataclass
@@ -38,9 +38,14 @@ class Scope:
     def is_stdlib(self) -> bool:
         return classify(self.raw.file)[0] == "stdlib"
 
-    @functools.cached_property
+    @property
+    def is_plain(self) -> bool:
+        """Its frame record does not depend on its variables."""
+        return self.is_stdlib and not primitives.has_facts(self.module, self.name)
+
+    @property
     def site(self) -> Site:
-        return site(self.source, self.raw.line) if self.source else Site()
+        return site(self.source, self.raw.line) if self.source else _NOWHERE
 
     def __getitem__(self, path: str) -> Ref:
         return self.raw.lookup(self.heap, path)

@@ -2,10 +2,13 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping, Sequence
+import bisect
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
 
 from unhang.observe.python.heap import RawFrame, RawStack, Reading
+
+_DEEPEST_STACK = 1 << 22
 
 
 def with_variables(spied: Sequence[RawStack], reading: Reading) -> list[RawStack]:
@@ -13,7 +16,8 @@ def with_variables(spied: Sequence[RawStack], reading: Reading) -> list[RawStack
     read = {stack.ident: stack for stack in reading.stacks if stack.frames}
     # py-spy does not pause the process, and leaves out a thread whose frames moved as it read them.
     spied = [stack for stack in spied if stack.frames or stack.ident not in read]
-    spied += [stack for ident, stack in read.items() if all(each.ident != ident for each in spied)]
+    known = {stack.ident for stack in spied}
+    spied += [stack for ident, stack in read.items() if ident not in known]
     return [
         replace(stack, frames=_paired(stack.frames, read[stack.ident].frames)) if stack.ident in read else stack
         for stack in spied
@@ -37,6 +41,20 @@ def _paired(spied: Sequence[RawFrame], read: Sequence[RawFrame]) -> list[RawFram
     return paired[::-1]
 
 
+def agree(spied: Sequence[RawStack], read: Sequence[RawStack]) -> bool:
+    def places(stacks: Sequence[RawStack]) -> dict[int, list[object]]:
+        return {each.ident: [(f.function, f.file, f.line) for f in each.frames] for each in stacks if each.frames}
+
+    return bool(places(spied)) and places(spied) == places(read)
+
+
+def by_pointer(idents: Iterable[int], pointers: Mapping[int, int]) -> dict[int, int]:
+    """Give each ident its thread. An ident is the thread's control block, which lies just above its stack."""
+    ordered = sorted((at, tid) for tid, at in pointers.items())
+    below = ((ident, bisect.bisect_left(ordered, (ident, 0)) - 1) for ident in idents)
+    return {ident: ordered[at][1] for ident, at in below if at >= 0 and ident - ordered[at][0] < _DEEPEST_STACK}
+
+
 def by_thread(reading: Reading, pid: int, tids: Mapping[int, int], pointers: Mapping[int, int]) -> dict[int, RawStack]:
     """Find each stack's kernel thread. `tids` maps the process's own ids to ours, `pointers` gives stack pointers."""
     active = reading.module("threading")["_active"].items
@@ -50,12 +68,12 @@ def by_thread(reading: Reading, pid: int, tids: Mapping[int, int], pointers: Map
             unplaced.append(stack)
         else:
             found.setdefault(tid, stack)
-    for stack in list(unplaced):
-        # A thread's ident is its control block, which lies just above its stack.
-        below = [(stack.ident - at, tid) for tid, at in pointers.items() if 0 < stack.ident - at < 1 << 22]
-        if below and (nearest := min(below)[1]) not in found:
-            found[nearest] = stack
-            unplaced.remove(stack)
+    owners = by_pointer((stack.ident for stack in unplaced), pointers)
+    unplaced = [
+        stack
+        for stack in unplaced
+        if stack.ident not in owners or found.setdefault(owners[stack.ident], stack) is not stack
+    ]
     free = [tid for tid in sorted(tids.values(), key=lambda tid: tid != pid) if tid not in found]
     if free and unplaced and (pid in free or len(free) == len(unplaced) == 1):
         found[free[0]] = unplaced[-1]  # the main thread's state is the oldest, and so the last
