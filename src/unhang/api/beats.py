@@ -66,7 +66,8 @@ def _state() -> tuple[float, float, float]:
 
 
 def _write() -> None:
-    folder = os.environ.get("UNHANG_PROBE")
+    # The pytest plugin lists its folders, the innermost first.
+    folder = os.environ.get("UNHANG_PROBE") or os.environ.get("UNHANG_TESTS", "").partition(":")[0]
     if not folder:
         return
     with contextlib.suppress(OSError):

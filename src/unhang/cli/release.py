@@ -31,6 +31,7 @@ def release(pid: str, also: list[str], dry_run: bool) -> int:
     if job.supervised_top and not dry_run:
         return _through_supervisor(job)
     observer = job.observer()
+    observer.thorough = True
     rescue = _rescue(observer, job, allowed)
     (diagnosis,) = why.watch([observer])
     if diagnosis.outlook is None or dry_run:

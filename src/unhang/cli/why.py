@@ -9,8 +9,6 @@ import time
 from collections.abc import Callable, Iterator, Sequence
 
 import msgspec
-from rich.console import Console
-from rich.progress import BarColumn, Progress, TimeRemainingColumn
 
 from unhang.cli import target
 from unhang.cli.output import STATUSES, save
@@ -21,11 +19,13 @@ from unhang.errors import UsageError
 from unhang.model.report import Report, decode
 from unhang.model.snapshot import Sample
 from unhang.observe.observer import Observer, snapshot_of
+from unhang.render import files
 from unhang.supervise import counter
 
 _WINDOW = 1.5
 _LEAST_SAMPLES, _MOST_SAMPLES = 4, 12
 _ENOUGH_FOR_A_PROOF = 3
+_GAP_IN_A_PROOF, _LEAST_GAP = 0.1, 0.15
 
 
 def why(pid: str | None, watch_for: str | None, native: bool, as_json: bool, save_to: str | None) -> int:
@@ -62,32 +62,44 @@ def watch(observers: Sequence[Observer], seconds: float | None = None) -> list[D
     window = _WINDOW if seconds is None else max(seconds, 0.3)
     count = min(max(_LEAST_SAMPLES, round(window)), _MOST_SAMPLES)
     series: list[list[Sample]] = [[] for _ in observers]
+    for observer in observers:
+        observer.thorough = observer.thorough or seconds is not None
+
+    def take_samples() -> None:
+        for observer, samples in zip(observers, series, strict=True):
+            samples.append(observer.sample())
+
+    def diagnoses() -> list[Diagnosis]:
+        return [diagnose(snapshot_of(each.scope.root, own)) for each, own in zip(observers, series, strict=True)]
+
     with _progress_bar(window if seconds else None) as sleep:
-        for index in range(count):
-            began = time.monotonic()
-            for observer, samples in zip(observers, series, strict=True):
-                samples.append(observer.sample())
-            found = (
-                [
-                    diagnose(snapshot_of(each.scope.root, samples))
-                    for each, samples in zip(observers, series, strict=True)
-                ]
-                if index + 1 >= _ENOUGH_FOR_A_PROOF
-                else []
-            )
-            settled = seconds is None and all(each.report.verdict == "hung" for each in found)
-            if found and (settled or index + 1 == count or all(each.job.top is None for each in found)):
-                break
-            sleep(max(began + window / (count - 1) - time.monotonic(), 0.05))
-    return found
+        began = time.monotonic()
+        take_samples()
+        if seconds is None:
+            # A proof rests on what cannot happen and not on how long we watched, so it need not take the window.
+            for _ in range(_ENOUGH_FOR_A_PROOF - 1):
+                sleep(_GAP_IN_A_PROOF)
+                take_samples()
+            found = diagnoses()
+            if all(each.report.verdict == "hung" or each.job.top is None for each in found):
+                return found
+            for samples in series:
+                del samples[1:]  # rates over so short a time would take a poll for work
+        for index in range(1, count):
+            sleep(max(began + index * window / (count - 1) - time.monotonic(), _LEAST_GAP))
+            take_samples()
+    return diagnoses()
 
 
 @contextlib.contextmanager
 def _progress_bar(total: float | None) -> Iterator[Callable[[float], None]]:
-    console = Console(stderr=True)
-    if total is None or not console.is_terminal:
+    if total is None or not sys.stderr.isatty():
         yield time.sleep
         return
+    from rich.console import Console
+    from rich.progress import BarColumn, Progress, TimeRemainingColumn
+
+    console = Console(stderr=True)
     with Progress("watching", BarColumn(), TimeRemainingColumn(), console=console, transient=True) as progress:
         task, began = progress.add_task("", total=total), time.monotonic()
 
@@ -115,7 +127,7 @@ def _discover(seconds: float | None, native: bool, as_json: bool, path: str | No
         and (each.report.verdict == "hung" or not (each.outlook.ordinary or each.outlook.prospect == "serving"))
     ]
     if as_json:
-        sys.stdout.buffer.write(msgspec.json.encode(stuck) + b"\n")
+        sys.stdout.buffer.write(files.as_json(stuck))
         return int(bool(stuck))
     for report in stuck:
         show(report)

@@ -106,4 +106,5 @@ def served_by_parent(job: Job, party: Party) -> bool:
         return True
     # A fork keeps addresses, so a queue that a thread of the parent serves has the same key in the child.
     others = (each for each in job.threads_of(party.process.ppid) if not each.is_main)
-    return any(key.startswith("object:") for each in others for key in reached.intersection(each.thread.reaches or ()))
+    served = job.once(("served", party.process.ppid), lambda: {k for each in others for k in each.thread.reaches or ()})
+    return any(key.startswith("object:") for key in reached & served)

@@ -7,7 +7,7 @@ from collections import deque
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 
-from unhang.diagnose import absent, names
+from unhang.diagnose import absent, crowd, names
 from unhang.diagnose.chain import Chain, Link, Visit
 from unhang.diagnose.graph import Graph
 from unhang.diagnose.job import Job, Party
@@ -186,7 +186,7 @@ def _at_the_end(chain: Chain, visit: Visit) -> Explanation:
     def because(rank: Rank, cause: Cause, problem: str, culprit: Party = party) -> Explanation:
         return Explanation(rank, Fault(cause, problem, [culprit], tasks=leaves), visit, [culprit])
 
-    is_late = any(party in each.wait.firm for each in chain if each.wait.kind == "collective")
+    is_late = party in chain.awaited_in_collectives
     told_nothing = waiter is not None and not is_late and _only_needs_telling(job, visit, waiter)
     # A loop that is not ready for end-of-file is waiting for a message, and would not be helped by one.
     wants_message = (
@@ -195,11 +195,15 @@ def _at_the_end(chain: Chain, visit: Visit) -> Explanation:
     if wait.fault and not (wait.fault.tentative and wants_message):
         return Explanation(Rank.CERTAIN, wait.fault, visit, wait.fault.parties)
     upstream = {each.party for each in visit.path}
-    wakers = [each for each in wait.related if each not in upstream and not _same_wait(chain.graph.waits[each], wait)]
+    unlike = job.once(
+        ("unlike", chain.graph, crowd.identity(wait.related), wait.kind, *wait.keys),
+        lambda: [each for each in wait.related if not _same_wait(chain.graph.waits[each], wait)],
+    )
+    has_wakers = any(each not in upstream for each in unlike)
     # At exit, an idle worker needs telling whatever became of the others.
     idle_at_exit = told_nothing and wait.shared and waiter and stage_of(job, waiter.party.pid) != "running"
     could_be_owed = not (wait.outside or wait.kind == "running" or idle_at_exit)
-    if could_be_owed and (death := absent.missing_peer(job, party, wait, bool(wakers) or told_nothing)):
+    if could_be_owed and (death := absent.missing_peer(job, party, wait, has_wakers or told_nothing)):
         return Explanation(Rank.DEATH, death, visit)
     if waiter and told_nothing:
         cause: Cause = "thread-never-stops" if waiter.wait.kind == "join" or not party.is_main else "child-never-stops"

@@ -3,10 +3,12 @@
 from __future__ import annotations
 
 import enum
+import functools
 from collections import deque
 from collections.abc import Iterator
 from dataclasses import dataclass
 
+from unhang.diagnose import crowd
 from unhang.diagnose.graph import Graph
 from unhang.diagnose.job import Party
 from unhang.diagnose.wait import Wait
@@ -57,6 +59,7 @@ class Chain:
         pending: list[deque[tuple[Party, Visit | None]]] = [deque() for _ in Link]
         pending[Link.FIRM].append((start, None))
         searched: set[int] = set()
+        self._followed: set[int] = set()  # the lists that several waits share
         for link in Link:
             while pending[link]:
                 party, via = pending[link].popleft()
@@ -69,18 +72,29 @@ class Chain:
 
     def _leads(self, visit: Visit, searched: set[int]) -> Iterator[tuple[Party, Link]]:
         wait = visit.wait
-        yield from ((party, Link.RELATED if visit.turns_back else Link.FIRM) for party in wait.firm)
+        strength = Link.RELATED if visit.turns_back else Link.FIRM
+        yield from ((party, strength) for party in wait.firm)
         yield from ((party, Link.LATER) for party in wait.later)
-        yield from ((party, Link.RELATED) for party in wait.related)
-        for pid in set(wait.around) - searched:
+        if self._is_new(crowd.identity(wait.related)):
+            yield from ((party, Link.RELATED) for party in wait.related)
+        for pid in set(wait.around) - searched if self._is_new(id(wait.around)) else ():
             searched.add(pid)
             yield from ((party, Link.POSSIBLE) for party in self.graph.job.threads_of(pid) if not party.inert)
+
+    def _is_new(self, identity: int) -> bool:
+        is_new = identity not in self._followed
+        self._followed.add(identity)
+        return is_new
 
     def __iter__(self) -> Iterator[Visit]:
         return iter(self.visits.values())
 
     def ends(self) -> list[Visit]:
         """The firm threads whose own wait leads to nobody new."""
+        return self._ends
+
+    @functools.cached_property
+    def _ends(self) -> list[Visit]:
         firm = [visit for visit in self if visit.link is Link.FIRM]
         inner = {visit.via for visit in firm}
         return [
@@ -89,6 +103,10 @@ class Chain:
             if visit not in inner
             and (not visit.wait.firm or visit.turns_back or any(each.party in visit.wait.firm for each in visit.path))
         ] or firm[-1:]
+
+    @functools.cached_property
+    def awaited_in_collectives(self) -> set[Party]:
+        return {party for visit in self if visit.wait.kind == "collective" for party in visit.wait.firm}
 
     def progressing(self) -> list[Visit]:
         return [visit for visit in self if _progresses(visit)]

@@ -27,6 +27,7 @@ def finding(chain: Chain, alike: Sequence[Explanation], proven: bool) -> Finding
     parties = list(dict.fromkeys(party for each in alike for party in each.fault.parties))
     signatures = {party.signature for party in shown}
     involved = {*parties, *(party for party in job.parties.values() if party.signature in signatures)}
+    pids = {party.pid for party in involved}
     exiting = next((each for each in reversed(shown) if each.is_main and stage_of(job, each.pid) != "running"), None)
     found = Finding(
         cause=fault.cause,
@@ -54,10 +55,8 @@ def finding(chain: Chain, alike: Sequence[Explanation], proven: bool) -> Finding
             *(_dead(job, death) for death in fault.dead),
         ),
         shutdown=_shutdown(job, shown),
-        other_threads=sum(
-            party not in involved for party in job.parties.values() if party.pid in {each.pid for each in involved}
-        ),
-        other_processes=len({party.pid for party in job.parties.values()} - {party.pid for party in involved}),
+        other_threads=sum(party not in involved for party in job.parties.values() if party.pid in pids),
+        other_processes=len({party.pid for party in job.parties.values()} - pids),
     )
     return with_ranks(job, found)
 

@@ -9,7 +9,7 @@ from typing import TypeVar
 
 from unhang.diagnose.job import Job, Party
 from unhang.diagnose.stage import stage_of
-from unhang.diagnose.wait import AnyOf, Anyone, AnyThread, Node, Wait
+from unhang.diagnose.wait import AnyOf, Anyone, AnyProcess, AnyThread, Node, Wait
 from unhang.diagnose.waits import recognize, restless
 from unhang.model.snapshot import Process
 
@@ -44,8 +44,12 @@ def own_handlers(process: Process) -> set[int]:
         return caught - {signal.SIGCHLD, signal.SIGINT}  # every shell catches these
     if process.python.handlers is None:
         return caught
-    # Python itself catches SIGINT, and the probe SIGURG.
-    return caught - {signal.SIGINT, signal.SIGURG} | set(process.python.handlers)
+    # Python itself catches SIGINT, the probe SIGURG, and readline SIGWINCH, only to set a flag.
+    return caught - {signal.SIGINT, signal.SIGURG, signal.SIGWINCH} | set(process.python.handlers)
+
+
+def _is_on_a_descriptor(party: Party, wait: Wait) -> bool:
+    return bool(party.call and (party.call.reads or party.call.writes)) or any(k.startswith("pipe:") for k in wait.keys)
 
 
 class Graph:
@@ -60,6 +64,8 @@ class Graph:
     def _needs(self) -> dict[Node, Sequence[AnyOf]]:
         needs: dict[Node, Sequence[AnyOf]] = {}
         able: list[Node] = []
+        # Only some of a look-alike's descriptors are known, so it may have the other end of anything.
+        copies = AnyProcess([each.pid for each in self.job.processes.values() if each.like is not None])
         for process in self.job.processes.values():
             parties = self.job.threads_of(process.pid)
             keeper = restless.gil_keeper(self.job, process.pid)
@@ -67,6 +73,8 @@ class Graph:
             for party in parties:
                 wait = self.waits[party]
                 groups = [] if wait.doubt else list(wait.needs)
+                if copies.pids and _is_on_a_descriptor(party, wait):
+                    groups = [[*group, copies] for group in groups]
                 if party.thread.python and keeper and party is not keeper:
                     groups.append([keeper])
                 needs[party] = [()] if finalizing and party.thread.python and not party.is_main else groups
@@ -75,6 +83,8 @@ class Graph:
             unseen = not process.member or (not parties and process.state != "Z")
             needs[AnyThread(process.pid)] = [] if handled or unseen else [active]
             able += [party for party in active if party.thread.python or (party.is_main and not process.python)]
+        shared = {node for groups in needs.values() for group in groups for node in group if type(node) is AnyProcess}
+        needs |= {node: [list(map(AnyThread, node.pids))] for node in shared}
         needs[Anyone()] = [able]
         needs[Anyone(at_all=True)] = [list(self.waits)]
         return needs

@@ -4,13 +4,17 @@ from __future__ import annotations
 
 import functools
 from collections import defaultdict
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
+from typing import Any, TypeVar, cast
 
 from unhang.diagnose import libraries
 from unhang.diagnose.activity import UNBOUNDED, Activity, measure
 from unhang.diagnose.collectives import without_busy_waiting
+from unhang.diagnose.crowd import Crowd, Others
 from unhang.model.snapshot import Call, Death, Descriptor, Frame, Hold, Process, Snapshot, Thread
+
+T = TypeVar("T")
 
 
 @dataclass(eq=False)
@@ -22,21 +26,10 @@ class Party:
     history: Sequence[Thread]
     activity: Activity
 
-    @property
-    def pid(self) -> int:
-        return self.process.pid
-
-    @property
-    def tid(self) -> int:
-        return self.thread.tid
-
-    @property
-    def call(self) -> Call | None:
-        return self.thread.call
-
-    @property
-    def is_main(self) -> bool:
-        return self.tid == self.pid
+    def __post_init__(self) -> None:
+        self.pid, self.tid = self.process.pid, self.thread.tid
+        self.call: Call | None = self.thread.call
+        self.is_main = self.tid == self.pid
 
     @functools.cached_property
     def frames(self) -> tuple[Frame, ...]:
@@ -55,10 +48,16 @@ class Party:
         return self.frames[: self.frames.index(self.own_frames[0])] if self.own_frames else self.frames
 
     def frame_in(self, module: str, *names: str) -> Frame | None:
-        return next((frame for frame in self.frames if frame.module == module and frame.name in names), None)
+        for frame in self.frames:
+            if frame.module == module and frame.name in names:
+                return frame
+        return None
 
     def descriptor(self, fd: int | None) -> Descriptor | None:
-        return next((each for each in self.process.descriptors or () if each.fd == fd), None)
+        known = self.process.descriptors or ()
+        if fd is not None and 0 <= fd < len(known) and known[fd].fd == fd:  # most are numbered without a gap
+            return known[fd]
+        return next((each for each in known if each.fd == fd), None)
 
     def touches(self, tag: str) -> bool:
         return any(tag in frame.touches for frame in self.own_frames)
@@ -79,7 +78,7 @@ class Party:
     def inert(self) -> bool:
         return len(self.own_frames) == 1 and self.own_frames[0].inert
 
-    @property
+    @functools.cached_property
     def signature(self) -> tuple[object, ...]:
         """Equal for look-alikes."""
         return tuple((f.file, f.line) for f in self.frames) or (self.process.argv, self.call and self.call.kind)
@@ -111,6 +110,9 @@ class Job:
         self._ends: dict[str, list[tuple[Process, Descriptor]]] = defaultdict(list)
         self._reachers: dict[tuple[int, str], list[Party]] = defaultdict(list)
         self._holders: dict[tuple[int, str], list[tuple[Party, Hold]]] = defaultdict(list)
+        self._mappers: dict[str, list[Process]] = defaultdict(list)
+        self._answers: dict[object, Any] = {}
+        self.pids = list(self.processes)
         self._index()
 
     def _party(self, process: Process, history: list[tuple[float, Thread]]) -> Party:
@@ -140,6 +142,8 @@ class Job:
                 self._children[process.ppid].append(process)
             for descriptor in process.descriptors or ():
                 self._ends[descriptor.key].append((process, descriptor))
+            for key in process.shared_memory:
+                self._mappers[key].append(process)
         for party in self.parties.values():
             self._threads[party.pid].append(party)
             # A running thread's variables cannot be read in every sample.
@@ -147,6 +151,12 @@ class Job:
                 self._reachers[_scoped(party.pid, key)].append(party)
             for hold in party.thread.holds:
                 self._holders[_scoped(party.pid, hold.key)].append((party, hold))
+
+    def once(self, question: Hashable, answer: Callable[[], T]) -> T:
+        """Work out only once what many threads ask. The answer is shared, so it must not be changed."""
+        if question not in self._answers:
+            self._answers[question] = answer()
+        return cast("T", self._answers[question])
 
     @property
     def top(self) -> Party | None:
@@ -179,10 +189,16 @@ class Job:
         return self._ends.get(key, []) if key else []
 
     def mappers_of(self, key: str) -> list[Process]:
-        return [process for process in self.processes.values() if key.partition("+")[0] in process.shared_memory]
+        return self._mappers.get(key.partition("+")[0], [])
 
     def reachers_of(self, pid: int, key: str) -> list[Party]:
         return [party for each in _aliases(pid, key) for party in self._reachers.get(each, ())]
+
+    def others_reaching(self, party: Party, keys: Sequence[str]) -> Others:
+        """The other threads whose code can get at any of these."""
+        aliases = tuple(each for key in keys for each in _aliases(party.pid, key) if each in self._reachers)
+        reachers = (each for alias in aliases for each in self._reachers[alias])
+        return Others(self.once(("reachers", aliases), lambda: Crowd(reachers)), party)
 
     def holders_of(self, pid: int, key: str) -> list[tuple[Party, Hold]]:
         return [holder for each in _aliases(pid, key) for holder in self._holders.get(each, ())]
@@ -198,6 +214,9 @@ class Job:
 
     def deaths_in(self, pid: int) -> list[Death]:
         """The ended threads and children of a process, latest last."""
+        return self.once(("deaths", pid), lambda: self._deaths_in(pid))
+
+    def _deaths_in(self, pid: int) -> list[Death]:
         deaths = list(self.processes[pid].deaths)
         for child in self.children_of(pid):
             if child.state == "Z" and all(death.pid != child.pid for death in deaths):

@@ -209,6 +209,7 @@ def _matters(party: Party) -> bool:
 
 
 def _abandoned(chain: Chain, parties: Sequence[Party]) -> str:
+    everyone = set(parties)
     for party in parties:
         wait = chain.graph.waits[party]
         name = names.party_name(chain.graph.job, party)
@@ -217,7 +218,7 @@ def _abandoned(chain: Chain, parties: Sequence[Party]) -> str:
         passes_on = (
             wait.kind in ("join", "child")
             and not party.own_frames
-            and set(wait.firm) <= set(parties)
+            and everyone.issuperset(wait.firm)
             and not threads.is_timed(party)
         )
         watches_parent = wait.timed and party.touches("parent")

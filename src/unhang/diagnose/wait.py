@@ -48,7 +48,14 @@ class Anyone:
     at_all: bool = False
 
 
-Node = Party | AnyThread | Anyone
+@dataclass(frozen=True, eq=False)
+class AnyProcess:
+    """Stands for `AnyThread` of each of these. The waits on one shared object have the same node."""
+
+    pids: Sequence[int]
+
+
+Node = Party | AnyThread | AnyProcess | Anyone
 AnyOf = Sequence[Node]
 
 

@@ -31,7 +31,7 @@ def start_guardian(folder: str, settings: Settings, began: float) -> int:
         "over": False,
         "settings": vars(settings),
     }
-    return start_helper("unhang.supervise.guardian", json.dumps(briefing), _may_keep_standard_error())
+    return start_helper("unhang.supervise.guardian", json.dumps(briefing), may_keep_standard_error())
 
 
 def start_helper(module: str, briefing: str, keep_errors: bool, environment: dict[str, str] | None = None) -> int:
@@ -58,7 +58,7 @@ def start_helper(module: str, briefing: str, keep_errors: bool, environment: dic
     return int(shell.stdout)
 
 
-def _may_keep_standard_error() -> bool:
+def may_keep_standard_error() -> bool:
     """A pipe's reader waits for every writer. The watcher can open a pipe again through /proc, but nothing else."""
     try:
         return sys.platform != "linux" or not stat.S_ISFIFO(os.fstat(2).st_mode)

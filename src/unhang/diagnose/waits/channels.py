@@ -34,6 +34,10 @@ def _is_master(terminal: Descriptor) -> bool:
 
 def python_users(job: Job, process: Process, end: Descriptor) -> list[Party]:
     """The threads that are blocked on a descriptor, or else those whose code can get at it."""
+    return job.once(("users", process.pid, end.fd), lambda: _python_users(job, process, end))
+
+
+def _python_users(job: Job, process: Process, end: Descriptor) -> list[Party]:
     threads = job.threads_of(process.pid)
     blocked = [each for each in threads if each.call and end.fd in (*each.call.reads, *each.call.writes)]
     serving = [

@@ -41,7 +41,8 @@ def for_processes(job: Job, party: Party, mains: Sequence[Party], any_one: bool 
 
 
 def _child(job: Job, pid: int | None) -> Process | None:
-    return next((each for each in job.processes.values() if pid in (each.pid, each.inner_pid) and each.member), None)
+    members = (each for each in reversed(job.processes.values()) if each.member)
+    return job.once("by any id", lambda: {own: each for each in members for own in (each.inner_pid, each.pid)}).get(pid)
 
 
 def named_child(job: Job, party: Party, frame: Frame) -> Wait | None:

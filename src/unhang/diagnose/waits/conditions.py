@@ -3,16 +3,17 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import replace
 
 from unhang.diagnose import absent, libraries, names
+from unhang.diagnose.crowd import Crowd, Others
 from unhang.diagnose.job import Job, Party
 from unhang.diagnose.stage import stage_of
-from unhang.diagnose.wait import Anyone, AnyThread, Fault, Kind, Node, Wait
+from unhang.diagnose.wait import Anyone, AnyProcess, Fault, Kind, Outside, Wait
 from unhang.diagnose.waits import channels, children, restless, threads
 from unhang.diagnose.waits.threads import is_timed
-from unhang.model.snapshot import Frame, object_key
+from unhang.model.snapshot import Descriptor, Frame, Process, object_key
 
 _USES_A_STREAM = re.compile(r"\bprint\(|\.(close|flush|write|read\w*)\(")
 
@@ -22,22 +23,28 @@ def object_keys(frame: Frame) -> list[str]:
 
 
 def related(job: Job, party: Party, keys: Sequence[str]) -> list[Party]:
-    return list(dict.fromkeys(each for key in keys for each in job.reachers_of(party.pid, key) if each is not party))
+    return list(job.others_reaching(party, keys))
+
+
+def _sharers(processes: Iterable[Process]) -> tuple[AnyProcess, Outside]:
+    members = {process.pid: process.member for process in processes}
+    return AnyProcess(list(members)), "" if all(members.values()) else "outsider"
 
 
 def open_wait(job: Job, party: Party, kind: Kind, text: str, keys: Sequence[str]) -> Wait:
     """Any thread that shares the memory could end such a wait; those whose code gets at the object are likeliest."""
     shared = party.call.shared if party.call else ""
-    sharers = job.mappers_of(shared) if shared else [party.process]
     if (
         party.call
         and party.call.inferred
         and any(frame.module.startswith("multiprocessing") for frame in party.primitive)
     ):
-        sharers = [process for process in job.processes.values() if process.member]
+        wakers, outside = job.once("members", lambda: _sharers(p for p in job.processes.values() if p.member))
+    else:
+        question = ("sharers", shared or party.pid)
+        wakers, outside = job.once(question, lambda: _sharers(job.mappers_of(shared) if shared else [party.process]))
     keys = [shared] if shared else keys
-    others = related(job, party, keys)
-    wakers: list[Node] = [AnyThread(process.pid) for process in sharers]
+    others = job.others_reaching(party, keys)
     known_sharers = (
         not shared or any(frame.module.startswith("multiprocessing") for frame in party.frames) or party.thread.subject
     )
@@ -45,14 +52,14 @@ def open_wait(job: Job, party: Party, kind: Kind, text: str, keys: Sequence[str]
     return Wait(
         kind,
         text,
-        [wakers],
+        [[wakers]],
         doubt="" if known_sharers and job.all_descriptors_seen else "another program could share that memory",
         timed=is_timed(party),
-        outside="outsider" if any(not process.member for process in sharers) else "",
+        outside=outside,
         related=others,
-        around=[process.pid for process in sharers],
+        around=wakers.pids,
         keys=keys,
-        shared=bool(shared) or any(each.pid != party.pid for each in others),
+        shared=bool(shared) or any(pid != party.pid for pid in others.crowd.pids),
         fault=absent.lost_in_fork(job, party, "the thread that serves it")
         if lost and not _is_idle_helper(party)
         else None,
@@ -124,21 +131,25 @@ def shared_get(job: Job, party: Party, frame: Frame) -> Wait | None:
     pipe = party.descriptor(fd)
     if pipe is None:
         return open_wait(job, party, "input", "waits for an item from a queue", [])
-    ends = channels.far_ends(job, pipe, reading=True)
-    users = [user for process, end in ends for user in channels.python_users(job, process, end) if user is not party]
-    pids = list(dict.fromkeys(process.pid for process, _ in ends))
+    wakers, outside, users = job.once(("writers", pipe.key), lambda: _writers(job, pipe))
     return Wait(
         "input",
         "waits for an item from a multiprocessing queue",
-        [list(map(AnyThread, pids))],
+        [[wakers]],
         doubt="" if job.all_descriptors_seen else channels.UNSEEN_ENDS,
         timed=is_timed(party),
-        outside="outsider" if any(not process.member for process, _ in ends) else "",
-        related=list(dict.fromkeys(users)),
-        around=pids,
+        outside=outside,
+        related=Others(users, party),
+        around=wakers.pids,
         keys=[pipe.key],
         shared=True,
     )
+
+
+def _writers(job: Job, pipe: Descriptor) -> tuple[AnyProcess, Outside, Crowd]:
+    ends = channels.far_ends(job, pipe, reading=True)
+    users = Crowd(user for process, end in ends for user in channels.python_users(job, process, end))
+    return (*_sharers(process for process, _ in ends), users)
 
 
 def shared_put(job: Job, party: Party, frame: Frame) -> Wait | None:
@@ -173,9 +184,11 @@ def bare_futex(job: Job, party: Party) -> Wait:
 
 def native(job: Job, party: Party, wait: Wait) -> Wait:
     """A Python thread that waits inside a native library is likely waiting for that library's own threads."""
-    helpers = [each for each in job.threads_of(party.pid) if not each.thread.python]
     if not party.thread.python or wait.shared:
         return wait
+    helpers = job.once(
+        ("native", party.pid), lambda: [each for each in job.threads_of(party.pid) if not each.thread.python]
+    )
     if party.process.forked and not wait.timed and all(each.activity.still for each in helpers):
         return replace(wait, fault=absent.lost_in_fork(job, party, "the thread or native pool that it needs"))
     if users := _stream_users(job, party):

@@ -52,11 +52,13 @@ def _starves(party: Party) -> bool:
 
 def gil_keeper(job: Job, pid: int) -> Party | None:
     """The thread that held the interpreter lock at one line throughout."""
-    for party in job.threads_of(pid):
-        places = {(each.frames[0].file, each.frames[0].line) if each.frames else None for each in party.history}
-        if len(party.history) > 1 and len(places) == 1 and all(each.holds_gil for each in party.history):
-            return party
-    return None
+    return job.once(("gil", pid), lambda: next(filter(_keeps_holding, job.threads_of(pid)), None))
+
+
+def _keeps_holding(party: Party) -> bool:
+    if len(party.history) < 2 or not all(each.holds_gil for each in party.history):
+        return False
+    return len({(each.frames[0].file, each.frames[0].line) if each.frames else None for each in party.history}) == 1
 
 
 def keeps_the_gil(job: Job, party: Party) -> Fault | None:
@@ -76,7 +78,8 @@ def keeps_the_gil(job: Job, party: Party) -> Fault | None:
 
 
 def sleep(job: Job, party: Party) -> Wait:
-    near = [party.pid, *(main.pid for main in children.workers_of(job, party.pid))]
+    pid = party.pid
+    near = job.once(("near", pid), lambda: [pid, *(main.pid for main in children.workers_of(job, pid))])
     wait = Wait("sleep", "sleeps", timed=True, around=near)
     if party.process.python is None:
         return children.or_launcher(job, party, wait)
@@ -104,17 +107,16 @@ def polling(job: Job, party: Party, wait: Wait) -> Wait:
     asks_for_children = ("pid" in asks and "parent" not in asks) or libraries.find(libraries.LAUNCHERS, party.frames)
     if asks_for_children and (mains := children.workers_of(job, party.pid)):
         return _polls_for(children.for_processes(job, party, mains), wait)
-    joined = [each for each in job.threads_of(party.pid) if f"tid:{each.tid}" in polled and each is not party]
-    if joined and "alive" in asks:
+    siblings = job.threads_of(party.pid) if "alive" in asks and polled else ()
+    if joined := [each for each in siblings if f"tid:{each.tid}" in polled and each is not party]:
         return _polls_for(threads.for_threads(job, party, joined), wait)
     keys = [key for key in polled if key.startswith(("object:", "shm:", "managed:"))]
-    related = [each for key in keys for each in job.reachers_of(party.pid, key) if each is not party]
     return replace(
         wait,
         kind="sleep",
         text="polls" if wait.kind != "event" else "polls an event",
         keys=[*wait.keys, *keys],
-        related=list(dict.fromkeys([*wait.related, *related])),
+        related=job.others_reaching(party, [*wait.keys, *keys]),
     )
 
 
@@ -130,14 +132,10 @@ def _polls_for(awaited: Wait, poll: Wait) -> Wait:
 
 
 def pause(job: Job, party: Party) -> Wait:
-    return Wait(
-        "native", "waits for a signal", outside="signal", timed=threads.is_timed(party), around=list(job.processes)
-    )
+    return Wait("native", "waits for a signal", outside="signal", timed=threads.is_timed(party), around=job.pids)
 
 
 def unknown(job: Job, party: Party) -> Wait:
     if party.call and party.call.name:
         return Wait("native", f"waits in `{party.call.name}`", outside="outsider", around=[party.pid])
-    return Wait(
-        "unknown", "is in a wait that could not be seen", doubt="its wait could not be seen", around=list(job.processes)
-    )
+    return Wait("unknown", "is in a wait that could not be seen", doubt="its wait could not be seen", around=job.pids)

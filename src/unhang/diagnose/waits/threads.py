@@ -41,17 +41,19 @@ def shutdown(job: Job, party: Party, frame: Frame) -> Wait | None:
 
 def join(job: Job, party: Party, frame: Frame) -> Wait:
     tid = frame.facts.get("tid")
-    others = [each for each in job.threads_of(party.pid) if each is not party and each.thread.python]
-    awaited = [each for each in job.threads_of(party.pid) if tid in (each.tid, each.thread.inner_tid)]
-    if tid and awaited:
-        return for_threads(job, party, awaited)
+    siblings = job.threads_of(party.pid)
+    by_id = job.once(
+        ("tids", party.pid), lambda: {n: each for each in siblings for n in (each.thread.inner_tid, each.tid)}
+    )
+    if tid and tid in by_id:
+        return for_threads(job, party, [by_id[tid]])
     fault = absent.lost_in_fork(job, party, "that thread") if tid and party.process.forked else None
     return Wait(
         "join",
         "waits for a thread to end",
         doubt=_UNSEEN,
         timed=is_timed(party),
-        firm=() if tid else others,
+        firm=() if tid else [each for each in siblings if each is not party and each.thread.python],
         fault=fault,
     )
 
