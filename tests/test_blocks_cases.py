@@ -99,13 +99,11 @@ def test_why_blames_the_real_culprit_and_none_of_the_blocks(jobs):
 def test_why_follows_a_prefetch_to_its_stuck_source(jobs):
     job = jobs.bare("""
         import threading, unhang
-        def rows(lock):
-            with lock:
-                with lock:
-                    yield
-        list(unhang.prefetch(rows(threading.Lock())))
+        def rows(connected):
+            yield connected.wait()
+        list(unhang.prefetch(rows(threading.Event())))
     """)
-    assert "rows" in functions(jobs.why(job.pid, until=lambda report: cause(report) == "lock-cycle"))
+    assert "rows" in functions(jobs.why(job.pid, until=lambda report: report["verdict"] == "hung"))
 
 
 def python_with_torch():
@@ -169,3 +167,20 @@ def test_a_torch_loader_whose_dataset_starts_processes_ends_by_itself(jobs, pers
     assert (lines(job)[0], lines(job)[-1]) == ("[0, 2]", "FloatingPointError" if fails else "54"), job.output
     assert job.output.count("Traceback") == int(fails), job.output
     assert [name.partition("-")[0] for name in files(job, "*.stopped")] == ["decoder", "worker"]
+
+
+@linux_only
+def test_run_proves_a_hang_in_the_contexts_child_and_speaks_of_the_users_code(jobs):
+    job = jobs.run("""
+        import unhang
+        def serve(requests):
+            requests.get()
+        if __name__ == "__main__":
+            requests = unhang.get_context().Queue()
+            process = unhang.get_context().Process(target=serve, args=(requests,))
+            process.start()
+            process.join()
+    """)
+    assert job.status() == 124
+    assert "hung[never-signalled]: worker serve " in job.output
+    assert "--> main.py:8   process.join()" in job.output

@@ -25,7 +25,7 @@ from unhang.supervise import counter
 _WINDOW = 1.5
 _LEAST_SAMPLES, _MOST_SAMPLES = 4, 12
 _ENOUGH_FOR_A_PROOF = 3
-_GAP_IN_A_PROOF, _LEAST_GAP = 0.1, 0.15
+_GAP_IN_A_PROOF, _LEAST_GAP = 0.125, 0.15
 
 
 def why(pid: str | None, watch_for: str | None, native: bool, as_json: bool, save_to: str | None) -> int:

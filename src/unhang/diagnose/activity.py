@@ -43,9 +43,14 @@ class Activity:
         return self.bulk or (self.busy and not self.spins)
 
 
+_STILL = Activity()
+
+
 def measure(history: Sequence[tuple[float, Thread]], new: bool, bytes_sent: int) -> Activity:
     """`bytes_sent` is the traffic on the thread's sockets, which the kernel leaves out of its I/O counters."""
     (began, first), (ended, last) = history[0], history[-1]
+    if not new and last.state != "R" and all(thread is last for _, thread in history):
+        return _STILL
     seconds = max(ended - began, 1e-3)
     wakes, read = last.wakes - first.wakes, last.bytes_read - first.bytes_read
     written = last.bytes_written - first.bytes_written + bytes_sent

@@ -17,6 +17,8 @@ N = TypeVar("N", bound=Hashable)
 
 # Crash reporters catch the first five, and libc keeps the last two for itself.
 _NO_SIGN_OF_LIFE = {signal.SIGSEGV, signal.SIGBUS, signal.SIGFPE, signal.SIGILL, signal.SIGABRT, 32, 33}
+# Linux's SIGRTMAX-5. A child of `get_context` gets it only from a parent that is exiting, and so is not stuck.
+_STOP_REQUESTS = {59}
 
 
 def live_nodes(needs: Mapping[N, Sequence[Sequence[N]]]) -> set[N]:
@@ -42,10 +44,12 @@ def own_handlers(process: Process) -> set[int]:
     caught = set(process.caught_signals) - _NO_SIGN_OF_LIFE
     if process.python is None:
         return caught - {signal.SIGCHLD, signal.SIGINT}  # every shell catches these
+    frames = (frame for thread in process.threads for frame in thread.frames)
+    ours = _STOP_REQUESTS if any(frame.module == "unhang.lifecycle.child" for frame in frames) else set()
     if process.python.handlers is None:
-        return caught
+        return caught - ours
     # Python itself catches SIGINT, the probe SIGURG, and readline SIGWINCH, only to set a flag.
-    return caught - {signal.SIGINT, signal.SIGURG, signal.SIGWINCH} | set(process.python.handlers)
+    return (caught - {signal.SIGINT, signal.SIGURG, signal.SIGWINCH} | set(process.python.handlers)) - ours
 
 
 def _is_on_a_descriptor(party: Party, wait: Wait) -> bool:

@@ -118,7 +118,7 @@ class Job:
     def _party(self, process: Process, history: list[tuple[float, Thread]]) -> Party:
         threads = [thread for _, thread in history]
         activity = measure(history, len(history) < len(self.snapshot.samples), self._bytes_sent(process, threads))
-        if any(libraries.find(libraries.RESTLESS_HELPERS, each.frames) for each in threads):
+        if not activity.still and any(libraries.find(libraries.RESTLESS_HELPERS, each.frames) for each in threads):
             activity = Activity(activity.wakes, activity.cpu_share)
         activity = without_busy_waiting(process, threads, activity)
         resting = [each for each in threads if each.call and not each.call.for_gil and each.state != "R"]

@@ -62,7 +62,7 @@ def _sketch(inspector: Inspector, outline: Process) -> _Sketch | None:
         return None
     process, maps, runtime = inspector.basics(outline)
     with Memory(process.pid) as memory:
-        places = read_places(memory, runtime) if runtime and not process.deaths else None
+        places = read_places(memory, runtime, process.forked) if runtime and not process.deaths else None
         if runtime is None or places is None:
             return None
         process, pointers = inspector.with_calls(process, memory, maps, runtime)

@@ -96,7 +96,8 @@ class Inspector:
             if isinstance(failure, pyspy.Hung):
                 self._py_spy_hangs = str(failure)
             reading = read_interpreter(memory, runtime)
-            if procfs.stat(pid):
+            is_gone = reading is None and process.python and process.python.stage == "teardown"
+            if procfs.stat(pid) and not is_gone:
                 missing = "who holds the interpreter lock" if reading else f"the stacks of pid {pid}"
                 self.unseen.add(f"{missing}, since {failure}; see `unhang doctor`")
             return reading

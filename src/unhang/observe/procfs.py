@@ -14,6 +14,7 @@ from unhang.observe.masking import encodable
 _FORKED_WITHOUT_EXEC = 0x40
 _CHUNK = 1 << 13
 _SCHEDULER_CLOCK = 2
+_ROW = re.compile(r"^([^:\n]*):[ \t]*(.*)", re.MULTILINE)
 _TELLING = tuple(map(re.compile, (rb" r[w-][x-]s ", rb"/python[^/\n]*\n", rb"/libpython[^/\n]*\n")))
 
 
@@ -88,8 +89,7 @@ def stat(pid: int, tid: int | None = None) -> Stat | None:
 
 def table(path: str) -> dict[str, str]:
     """Read a file of `name: value` lines."""
-    lines = (read(path) or b"").decode("ascii", "replace").splitlines()
-    return {name: value.strip() for name, _, value in (line.partition(":") for line in lines)}
+    return dict(_ROW.findall((read(path) or b"").decode("ascii", "replace")))
 
 
 def argv(pid: int) -> list[str]:

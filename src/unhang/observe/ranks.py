@@ -130,8 +130,11 @@ class Ranks:
         known, self._places = self._places, {}
         places: dict[int, Place | None] = {}
         for each in (each for each in everyone.values() if each.member):
-            key = (each.pid, each.start_ticks, each.forked, each.argv)  # exec brings new variables
-            own = self._places[key] = known.get(key) or place_of_process(each.pid)
+            # A fork has its parent's variables. An exec brings new ones, which are empty until it is complete.
+            key = (each.pid, each.start_ticks, each.forked, each.argv, each.python is None)
+            is_known = key in known and (known[key] or each.python)
+            inherits = each.forked and each.ppid in places and each.python and everyone[each.ppid].argv == each.argv
+            own = self._places[key] = known[key] if is_known else None if inherits else place_of_process(each.pid)
             # A child may have been given an empty environment, or have written its title over it.
             above = places.get(each.ppid)
             places[each.pid] = above if own is None or (above and above.claim == own.claim) else own

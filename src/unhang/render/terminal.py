@@ -3,17 +3,21 @@
 from __future__ import annotations
 
 import io
+import os
 from typing import TextIO
 
-from rich.console import Console
-from rich.text import Text
-
 from unhang.model.report import Report
-from unhang.render.text import lines, printable
+from unhang.render.text import lines, plain, printable
 
 
 def for_stream(report: Report, stream: TextIO) -> bytes:
     """Return what to write to the stream. Lines are never wrapped, so that they can be searched for in a log."""
+    if not (stream.isatty() or os.environ.get("FORCE_COLOR") or os.environ.get("TTY_COMPATIBLE")):
+        return plain(report).encode(getattr(stream, "encoding", None) or "utf-8", "backslashreplace")
+    # Imported late, since it takes as long as all the rest of `why`'s start.
+    from rich.console import Console
+    from rich.text import Text
+
     destination = Console(file=stream)
     buffer = io.StringIO()
     colour = destination.is_terminal and not destination.no_color and destination.color_system is not None

@@ -52,6 +52,9 @@ class Lookout:
         self.quiet_since = self._mover = None
         self.look_soon()
 
+    def drop_samples(self) -> None:
+        self._samples.clear()
+
     def look_soon(self) -> None:
         self._gap = 0.0
 

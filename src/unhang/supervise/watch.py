@@ -79,12 +79,23 @@ class Watch:
         if not self._is_due():
             return True
         self.observer.may_ask = self._is_worth_asking()
+        if self.forced:
+            self.lookout.drop_samples()
+        # Once a stall has been read in full, it costs little to keep it so.
+        self.observer.thorough = self.rescue.begun or self.forced or (self.observer.thorough and bool(self.stalled))
         diagnosis, decision = self._look()
         if decision == "act" or (decision == "report" and not self.reporter.has_told(diagnosis.report)):
             # Look twice: a sample of a job that is just ending shows only a part of it.
             self.pause(_SECOND_LOOK)
+            self._stop_inferring(diagnosis)
             diagnosis, decision = self._look()
         return decision is None or self._carry_out(diagnosis, decision)
+
+    def _stop_inferring(self, diagnosis: Diagnosis) -> None:
+        """No report or step rests on what one look-alike suggests of another."""
+        self.observer.thorough = True
+        if any(process.like for sample in diagnosis.report.snapshot.samples for process in sample.processes):
+            self.lookout.drop_samples()
 
     def _start_afresh(self) -> None:
         self.lookout.start_afresh()

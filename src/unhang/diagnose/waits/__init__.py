@@ -24,6 +24,7 @@ _BY_FRAME: dict[tuple[str, str], Recognizer] = {
     ("threading", "wait"): conditions.event,
     ("threading", "acquire"): locks.semaphore,
     ("queue", "get"): conditions.queue_get,
+    ("unhang.lifecycle.prefetching", "__next__"): conditions.prefetched,
     ("queue", "put"): conditions.queue_put,
     ("queue", "join"): conditions.queue_join,
     ("importlib._bootstrap", "acquire"): locks.import_lock,

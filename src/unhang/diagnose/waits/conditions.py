@@ -168,6 +168,16 @@ def acknowledgement(job: Job, party: Party, frame: Frame) -> Wait:
     return replace(wait, fault=None if stopped or not party.activity.still else fault)
 
 
+def prefetched(job: Job, party: Party, frame: Frame) -> Wait | None:
+    """Only a prefetcher's own thread fills its queue."""
+    subject = party.thread.subject
+    if subject is None or subject.kind != "queue":
+        return None
+    wait = open_wait(job, party, "input", "waits for a prefetched item", [subject.key])
+    readers = [each for each in wait.related if each.frame_in(frame.module, "read_ahead")]
+    return replace(wait, firm=readers) if len(readers) == 1 else wait
+
+
 def bare_futex(job: Job, party: Party) -> Wait:
     subject, call = party.thread.subject, party.call
     if call and (joined := job.parties.get(call.target or 0)):

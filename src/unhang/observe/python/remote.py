@@ -325,14 +325,14 @@ class RemoteHeap:
                 yield frame
             address = self.memory.word(address + self.layout.frame_previous)
 
-    def places(self, address: int) -> list[tuple[str, str, int, int]]:
-        """Where each frame of a stack stands, at a tenth of the cost of reading it."""
-        found: list[tuple[str, str, int, int]] = []
+    def places(self, address: int, by_address: bool) -> list[object]:
+        """Where each frame of a stack stands. Forks of one process have their code at the same addresses."""
+        found: list[object] = []
         word, layout = self.memory.word, self.layout
         while address and len(found) < _MOST_FRAMES:
             at = word(address + layout.frame_code) & ~_TAG_BITS
-            code = self._code(at)
-            found.append((*code, self._instruction(address, at)) if code else ("", "", 0, 0))
+            code = at if by_address else self._code(at)
+            found.append(code and (code, self._instruction(address, at)))
             address = word(address + layout.frame_previous)
         return found
 

@@ -81,7 +81,7 @@ def read_interpreter(memory: Memory, runtime: Runtime) -> Reading | None:
         return None
 
 
-def read_places(memory: Memory, runtime: Runtime) -> dict[int, object] | None:
+def read_places(memory: Memory, runtime: Runtime, forked: bool) -> dict[int, object] | None:
     """Say only where each thread stands, by its ident, in a form that is equal for look-alikes."""
     if runtime.minor is None or not memory.is_open:
         return None
@@ -91,7 +91,7 @@ def read_places(memory: Memory, runtime: Runtime) -> dict[int, object] | None:
         offsets, interpreter = _main_interpreter(heap, runtime)
         finalizing = memory.word(runtime.state.start + offsets.finalizing) != 0
         return {
-            memory.word(state + offsets.thread_id): (finalizing, *heap.places(_innermost(memory, offsets, state)))
+            memory.word(state + offsets.thread_id): (finalizing, *heap.places(_innermost(memory, offsets, state), forked))
             for state in _thread_states(memory, offsets, interpreter)
         }
     except Unreadable:

@@ -23,6 +23,7 @@ _STANDARD = re.compile(r"/lib(?:64)?/python3\.\d+t?/(.+?)(?:/__init__)?\.py$")
 _FROZEN = re.compile(r"<frozen ([\w.]+)>")
 _COPIES_OF_MULTIPROCESSING = ("multiprocess", "billiard")
 _PROBE = re.compile(r"/unhang/probe/\w+\.py$")
+_BUILDING_BLOCKS = re.compile(r"/unhang/lifecycle/(\w+)\.py$")
 
 
 @functools.lru_cache(maxsize=4096)
@@ -30,6 +31,8 @@ def classify(file: str) -> tuple[Origin, str]:
     """Return whose code a file is, and its module's name unless it is the user's."""
     if _PROBE.search(file):
         return "stdlib", "unhang.probe"
+    if found := _BUILDING_BLOCKS.search(file):
+        return "stdlib", f"unhang.lifecycle.{found[1]}"
     if found := _INSTALLED.search(file):
         package, dot, rest = found[1].replace("/", ".").partition(".")
         if package in _COPIES_OF_MULTIPROCESSING:
