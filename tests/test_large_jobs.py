@@ -64,7 +64,9 @@ def test_look_alikes_lead_to_the_same_answer_as_a_full_reading(jobs, body, then,
 
 
 def test_the_odd_one_out_is_read_in_full(jobs):
-    body = "lock = threading.Lock()\n    with lock:\n        if index == 9:\n            with lock: pass\n    tasks.get()"
+    body = (
+        "lock = threading.Lock()\n    with lock:\n        if index == 9:\n            with lock: pass\n    tasks.get()"
+    )
     job = start(jobs, body, "workers[9].join()")
     report = jobs.why(job.pid, until=lambda report: report["verdict"] == "hung")
     assert cause(report) == "lock-cycle" and copies(report)

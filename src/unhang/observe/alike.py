@@ -1,7 +1,7 @@
 """Look-alikes in a large job: processes at rest in the same calls, on the same instructions.
 
 Reading a process's variables and descriptors costs ten times as much as seeing that it is a look-alike. So of each
-group only the first and the last are read in full, and if the first predicts the last, it stands for the others.
+group only a few are read in full, and if an early one predicts the last, it stands for the others.
 """
 
 from __future__ import annotations
@@ -19,7 +19,7 @@ from unhang.observe.python import stacks
 from unhang.observe.python.runtime import read_places
 
 LARGE_JOB = 16
-_SMALLEST_GROUP = 4
+_SMALLEST_GROUP = 5
 _KINDS_OF_FACTS = {"fd": "fd", "pid": "pid", "tid": "tid", "owner": "tid", "collector": "tid"}
 
 
@@ -50,7 +50,8 @@ def describe_look_alikes(inspector: Inspector, outlines: Iterable[Process], pids
         if sketch := _sketch(inspector, outline):
             groups.setdefault(sketch.looks, []).append((outline, sketch))
     for group in (each for each in groups.values() if len(each) >= _SMALLEST_GROUP):
-        (first, of_first), *others, (last, of_last) = group
+        # The very first is often unlike the rest, since it found other descriptors free.
+        _, (first, of_first), *others, (last, of_last) = group
         first, last = inspector.describe(first, pids), inspector.describe(last, pids)
         yield from (first, last)
         if model := _model(first, of_first, last, of_last):
@@ -95,6 +96,8 @@ def _model(first: Process, of_first: _Sketch, last: Process, of_last: _Sketch) -
     used, used_by_last = _used_fds(first), _used_fds(last)
     own = {fd for fd in used - used_by_last if fd + of_last.highest_fd - of_first.highest_fd in used_by_last}
     translate = _translator(_Model(first, of_first.highest_fd, used, own), of_last)
+    if not {translate(f"fd:{fd}") for fd in used} <= {f"fd:{fd}" for fd in used_by_last}:
+        return None
     threads = []
     for ours, theirs in zip(first.threads, last.threads, strict=True):
         if _gist(ours, translate) != _gist(theirs, lambda key: key):

@@ -91,7 +91,10 @@ def read_places(memory: Memory, runtime: Runtime, forked: bool) -> dict[int, obj
         offsets, interpreter = _main_interpreter(heap, runtime)
         finalizing = memory.word(runtime.state.start + offsets.finalizing) != 0
         return {
-            memory.word(state + offsets.thread_id): (finalizing, *heap.places(_innermost(memory, offsets, state), forked))
+            memory.word(state + offsets.thread_id): (
+                finalizing,
+                *heap.places(_innermost(memory, offsets, state), forked),
+            )
             for state in _thread_states(memory, offsets, interpreter)
         }
     except Unreadable:
