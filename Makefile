@@ -3,7 +3,7 @@ BIN := .venv/bin
 READY := .venv/.ready
 SCORE := $(BIN)/python corpus/score.py
 
-.PHONY: demo test lint corpus soak transparency cluster-test cluster-figures clean
+.PHONY: demo test lint corpus soak transparency bench cluster-test cluster-figures clean
 
 demo: $(READY)
 	$(BIN)/unhang run --report .venv/demo.json -- $(BIN)/python examples/forgotten_thread.py; \
@@ -29,6 +29,12 @@ soak: $(READY)
 
 transparency: $(READY)
 	$(BIN)/python scripts/cpython_suite.py $(PYTHON)
+
+# About 15 minutes, on an idle machine. In an environment of its own, since each development package slows every start.
+bench:
+	$(PYTHON) -m venv --clear .venv/bench
+	.venv/bench/bin/python -m pip install --quiet --disable-pip-version-check .
+	.venv/bench/bin/python bench/measure.py $(BENCHMARKS)
 
 # Needs root on Debian or Ubuntu. Installs Slurm, Open MPI and CPU torch, and runs them in private namespaces.
 cluster-test: $(READY)

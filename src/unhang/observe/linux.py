@@ -36,6 +36,9 @@ class LinuxObserver(Observer):
     def pulse(self, pid: int, tid: int) -> Thread | None:
         return procfs.thread_counters(pid, tid)
 
+    def is_stopped(self, pid: int) -> bool:
+        return procfs.thread_state(pid, pid) in ("T", "t")
+
     def glance(self) -> Sample:
         members = self._members()
         self.counters.start_over({stat.pid for stat in members})

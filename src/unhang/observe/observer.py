@@ -3,8 +3,8 @@
 from __future__ import annotations
 
 import abc
-import datetime
-import platform
+import os
+import time
 from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass
 
@@ -42,6 +42,10 @@ class Observer(abc.ABC):
     def pulse(self, pid: int, tid: int) -> Thread | None:
         """Return one thread's state and counters."""
 
+    def is_stopped(self, pid: int) -> bool:
+        thread = self.pulse(pid, pid)
+        return thread is not None and thread.state in "Tt"
+
     @abc.abstractmethod
     def glance(self) -> Sample:
         """Return only who is there, parents first."""
@@ -58,5 +62,5 @@ class Observer(abc.ABC):
 
 
 def snapshot_of(root: int, samples: Sequence[Sample]) -> Snapshot:
-    now = datetime.datetime.now(datetime.timezone.utc).isoformat(timespec="seconds")
-    return Snapshot(root, tuple(samples), platform.node(), f"{platform.system()} {platform.machine()}", now)
+    now, system = time.strftime("%Y-%m-%dT%H:%M:%S+00:00", time.gmtime()), os.uname()
+    return Snapshot(root, tuple(samples), system.nodename, f"{system.sysname} {system.machine}", now)

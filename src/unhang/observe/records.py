@@ -59,6 +59,7 @@ class Records:
         self._owner = owner  # only the watcher may drop what it has read
         self._offset = 0
         self.exits = 0  # counts the steps of shutdown that any process has taken
+        self._exiting: dict[int, Stage] = {}
         self.processes: dict[int, Probed] = {}
         self._origins: dict[int, Places] = {}
 
@@ -73,6 +74,8 @@ class Records:
 
     def _read(self, path: str) -> None:
         try:
+            if os.lstat(path).st_size == self._offset:
+                return
             with open(os.open(path, os.O_RDONLY | os.O_NONBLOCK | os.O_NOFOLLOW), "rb") as file:
                 file.seek(self._offset)
                 text = file.read(32 * _ROTATE_AT) or b""
@@ -87,11 +90,13 @@ class Records:
     def _apply(self, event: _Event) -> None:
         if event.event == "start":
             self.processes.pop(event.pid, None)
+            self._exiting.pop(event.pid, None)
             self.processes[event.pid] = Probed(event.version, event.listening, tuple(event.names))
         probed = self.processes.setdefault(event.pid, Probed())
         if event.event == "exit":
             probed.exit = event
             self.exits += 1
+            self._exiting[event.pid] = event.stage
         elif event.event == "handler":
             probed.listening = event.listening
         elif event.event == "spawned":
@@ -100,6 +105,11 @@ class Records:
                 probed.starters.update(file for file, _, _ in event.origin)
         elif event.event == "died":
             probed.deaths = [*probed.deaths, event][-_MOST_DEATHS:]
+
+    def exiting(self, is_alive: Callable[[int], bool]) -> set[tuple[int, str]]:
+        """Return the living processes that are at exit, each with its stage."""
+        self._exiting = {pid: stage for pid, stage in self._exiting.items() if is_alive(pid)}
+        return set(self._exiting.items())
 
     def forget_the_dead(self, is_alive: Callable[[int], bool]) -> None:
         """Keep only the latest of the processes that have ended, whose last words may explain a wait."""

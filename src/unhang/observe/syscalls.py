@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import os
-import platform
 import select
 import struct
 from collections.abc import Sequence
@@ -57,7 +56,7 @@ NUMBERS: dict[str, tuple[int, int | None]] = {
     "io_uring_enter": (426, 426),
     "epoll_pwait2": (441, 441),
 }
-_COLUMN = {"x86_64": 0, "aarch64": 1}.get(platform.machine())
+_COLUMN = {"x86_64": 0, "aarch64": 1}.get(os.uname().machine)
 _NAMES = {} if _COLUMN is None else {numbers[_COLUMN]: name for name, numbers in NUMBERS.items()}
 
 _READS = {"read", "readv", "pread64", "recvfrom", "recvmsg", "recvmmsg"}

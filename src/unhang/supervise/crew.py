@@ -44,6 +44,7 @@ class Crew:
             return
         if not self.joined:
             self.joined = True
+            self._reporter.prepare()
             self._watch.rescue.ledger("ranked")
             self._watch.lookout.forget_the_mover(soon=True)  # so that there is a snapshot to leave
             # In a thread, since a shared filesystem may block.

@@ -18,6 +18,7 @@ _SAMPLES = 4
 
 def settle(observer: Observer, rescue: Rescue, output: Collection[str], settings: Settings) -> None:
     """Wait out the grace, then name them and end the idle ones."""
+    observer.thorough = True
     samples = [observer.sample()]
     watch = max(settings.grace, _LEAST_WATCH)
     found = _find(observer, samples, output)

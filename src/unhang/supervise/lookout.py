@@ -2,21 +2,20 @@
 
 from __future__ import annotations
 
+import os
 import time
 from collections import deque
 from collections.abc import Callable
 
 from unhang.diagnose import Diagnosis, diagnose
-from unhang.diagnose.activity import measure
-from unhang.model.snapshot import Sample, Thread
+from unhang.model.snapshot import Sample
 from unhang.observe.observer import Observer, snapshot_of
+from unhang.supervise.pace import LONGEST_EAGER_GAP, SHORTEST_GAP, Pace, Pulse
 
 _LEAST_SAMPLES, _MOST_SAMPLES = 3, 4
-_SHORTEST_GAP = 0.2
-_LONGEST_GAP = 20.0
-_LOOK_ANYWAY = 60.0  # the thread that we saw working may have left the chain
+# The thread that we saw working may have left the chain, so we do look now and then.
+_LOOK_ANYWAY = (60.0, 600.0)
 _LONGEST_TICK = 2.0
-_SHARE_OF_A_CORE = 0.01
 
 
 class Lookout:
@@ -24,10 +23,10 @@ class Lookout:
         self.observer = observer
         self._pause = pause
         self._samples: deque[Sample] = deque(maxlen=_MOST_SAMPLES)
-        self._mover: tuple[int, int] | None = (observer.scope.root, observer.scope.root)
-        self._pulse: tuple[float, Thread] | None = None
-        self._looked = time.monotonic()
-        self._gap = 0.0
+        top = (observer.scope.root, observer.scope.root)
+        self._mover: tuple[int, int] | None = top  # the thread whose work shows that the job works
+        self._pulses = {top: Pulse()}
+        self._pace = Pace(time.monotonic())
         self._ticked = time.monotonic()
         self.quiet_since: float | None = None
 
@@ -56,45 +55,46 @@ class Lookout:
         self._samples.clear()
 
     def look_soon(self) -> None:
-        self._gap = 0.0
+        self._pace.hurry()
 
     def forget_the_mover(self, soon: bool) -> None:
         self._mover = None
         if soon:
             self.look_soon()
 
-    def is_due(self, within: float) -> bool:
+    def is_due(self, within: float, eager: bool = True) -> bool:
         """Tell whether to look now. `within` is the longest gap that the caller's next deadline allows."""
         self._tick()
-        since = time.monotonic() - self._looked
-        if self._mover_still_works() and since < _LOOK_ANYWAY:
+        now = time.monotonic()
+        since, gap = now - self._pace.looked, self._pace.gap(eager)
+        for thread, pulse in self._pulses.items():
+            pulse.take(now, self.observer.pulse(*thread))
+        if self._mover and self._pulses[self._mover].works:
+            if since < min(max(gap, _LOOK_ANYWAY[0]), _LOOK_ANYWAY[1]):
+                self._samples.clear()
+                self.quiet_since = None
+                return False
+        elif self._mover and eager:
+            self.forget_the_mover(soon=True)
+            gap = 0.0
+        if since < SHORTEST_GAP:
+            return False
+        if since > LONGEST_EAGER_GAP and min(gap, within) > LONGEST_EAGER_GAP:
+            # Averaged over so long, a burst of work would pass for a poll.
             self._samples.clear()
             self.quiet_since = None
-            return False
-        return since >= max(min(self._gap, within), _SHORTEST_GAP)
-
-    def _mover_still_works(self) -> bool:
-        """One thread's counters cost a thousandth of a sample."""
-        thread = self.observer.pulse(*self._mover) if self._mover else None
-        before, self._pulse = self._pulse, (time.monotonic(), thread) if thread else None
-        if self._pulse is None:
-            return False
-        if before is None or before[1].tid != self._pulse[1].tid or measure([before, self._pulse], False, 0).works:
-            return True
-        self._mover = None
-        self.look_soon()
-        return False
+        stopped = any(pulse.has_stopped(now) for pulse in self._pulses.values())
+        return since >= min(gap, within) or (stopped and self._pace.affords_a_surprise(now))
 
     def look(self) -> Diagnosis:
-        cost = self._sample()
+        began = _cpu_time()
+        self._sample()
         while len(self._samples) < _LEAST_SAMPLES:
-            self._pause(_SHORTEST_GAP)
-            cost = self._sample()
+            self._pause(SHORTEST_GAP)
+            self._sample()
         diagnosis = diagnose(snapshot_of(self.observer.scope.root, self._samples))
-        mover = diagnosis.mover
-        self._mover = (mover.pid, mover.tid) if mover and mover.activity.busy else None
-        self._looked = time.monotonic()
-        self._gap = min(self._gap * 1.5 + _SHORTEST_GAP, _LONGEST_GAP, max(cost / _SHARE_OF_A_CORE, 1.0))
+        self._pace.note_a_look(time.monotonic(), _cpu_time() - began)
+        self._follow(diagnosis)
         prospect = diagnosis.outlook.prospect if diagnosis.outlook else None
         if diagnosis.report.verdict == "working" or prospect == "active":
             self.quiet_since = None
@@ -105,8 +105,22 @@ class Lookout:
             self.quiet_since = self._samples[0].time
         return diagnosis
 
-    def _sample(self) -> float:
-        began = time.monotonic()
+    def _follow(self, diagnosis: Diagnosis) -> None:
+        """Keep a finger on both ends of the chain."""
+        mover, root = diagnosis.mover, self.observer.scope.root
+        last = mover or (diagnosis.outlook.parties[-1] if diagnosis.outlook else None)
+        self._mover = (mover.pid, mover.tid) if mover and mover.activity.busy else None
+        threads = [(root, root), *([(last.pid, last.tid)] if last else [])]
+        self._pulses = {thread: self._pulses.get(thread) or Pulse() for thread in threads}
+        for pulse in self._pulses.values():
+            pulse.note_a_look()
+
+    def _sample(self) -> None:
         self._samples.append(self.observer.sample())
         self._tick()
-        return time.monotonic() - began
+
+
+def _cpu_time() -> float:
+    """Ours and py-spy's."""
+    times = os.times()
+    return time.process_time() + times.children_user + times.children_system

@@ -88,12 +88,23 @@ def what_follows_a_report(diagnosis: Diagnosis, settings: Settings) -> str:
     return f"the job will be released if that lasts for {_patience_at_exit(outlook, settings):g} s"
 
 
-def time_to_next_limit(quiet_for: float | None, settings: Settings) -> float:
-    """The longest that the next look can wait. `quiet_for` is None for a job that works."""
+def time_to_next_limit(quiet_for: float | None, settings: Settings, at_exit: bool) -> float:
+    """The longest that the next look can wait. `quiet_for` is None unless the job is in a stall that matters."""
     if quiet_for is None:
-        return min(filter(None, (settings.grace, settings.stall)), default=0) / 3
-    limits = (STALLED_AFTER, settings.grace, settings.grace * SLOW_FACTOR, settings.stall, REPORT_WHILE_RUNNING)
-    return min((limit - quiet_for for limit in limits if limit and limit > quiet_for), default=settings.grace)
+        limits = (settings.grace if at_exit else 2 * REPORT_WHILE_RUNNING, settings.stall)
+        return min(limit for limit in limits if limit is not None) / 3
+    due = (STALLED_AFTER, settings.grace, settings.grace * SLOW_FACTOR, settings.stall, REPORT_WHILE_RUNNING)
+    return min((limit - quiet_for for limit in due if limit and limit > quiet_for), default=settings.grace)
+
+
+def matters(diagnosis: Diagnosis, settings: Settings) -> bool:
+    """Tell whether this stall, if it lasted, would lead to a report or a step."""
+    outlook = diagnosis.outlook
+    if outlook is None:
+        return diagnosis.report.verdict == "unknown" and settings.stall is not None
+    if outlook.prospect in ("active", "serving"):
+        return False
+    return outlook.closed or outlook.release is not None or settings.stall is not None
 
 
 def is_worth_asking(quiet_for: float, at_exit: bool, settings: Settings) -> bool:

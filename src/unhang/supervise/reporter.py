@@ -18,7 +18,7 @@ from msgspec.structs import replace
 
 from unhang.model.report import Action, Report
 from unhang.observe.ranks import Ranks
-from unhang.render import files
+from unhang.render import files, terminal
 from unhang.render.github import Workflow
 from unhang.render.text import printable
 from unhang.supervise import destination
@@ -60,13 +60,8 @@ class Voice:
 
 class Reporter:
     def __init__(self, settings: Settings, began: float, ranks: Ranks | None = None) -> None:
-        # Imported now, so that a report can be printed within half a second of SIGTERM.
-        from unhang.render.terminal import for_stream
-
-        files.prepare(settings.report)
         self.voice = Voice()
         self.after_telling: Callable[[], None] = lambda: None
-        self._render = for_stream
         self._workflow = Workflow(self.voice.write)
         self._termination_log = TerminationLog()
         self._settings = settings
@@ -79,6 +74,11 @@ class Reporter:
         self._kept_until = 0.0
         self._hook_ran = False
         self._lock = threading.RLock()
+
+    def prepare(self) -> None:
+        """Load the renderers, so that a report can be made within half a second of SIGTERM."""
+        terminal.prepare(sys.stderr)
+        files.prepare(self._settings.report)
 
     @property
     def has_kept(self) -> bool:
@@ -106,7 +106,7 @@ class Reporter:
                 self._told.add(_gist(report))
                 self.voice.write(b"\n")
                 self.voice.say(occasion)
-                self.voice.write(self._render(report, sys.stderr) + b"\n")
+                self.voice.write(terminal.for_stream(report, sys.stderr) + b"\n")
                 if saved and not acted:
                     self.voice.say(f"the report is in {self._whereabouts()}")
                 self._workflow.tell(report)

@@ -11,6 +11,7 @@ from unhang.observe.observer import Observer
 from unhang.observe.records import Records
 from unhang.supervise import policy, signals
 from unhang.supervise.lookout import Lookout
+from unhang.supervise.pace import LONGEST_EAGER_GAP
 from unhang.supervise.rescue import Rescue
 from unhang.supervise.settings import Settings
 from unhang.supervise.silence import Listener, Silence
@@ -44,7 +45,8 @@ class Watch:
         self.reporter = self.rescue.reporter
         self.listener = Listener(self.observer)
         self._silence = Silence()
-        self._exits = 0
+        self._exits: set[tuple[int, str]] = set()
+        self._lingering: set[tuple[int, str]] = set()
 
     def until_the_end(self, give_up_unless_begun: bool = False) -> None:
         """Watch the job. If a shell above an interrupted process has gone, that process still gets to finish."""
@@ -106,12 +108,16 @@ class Watch:
         had_stopped = self._has_stopped_beating()
         self._silence = self.listener.listen()
         urgent = self.rescue.begun or self.cancelled
-        quiet_for = None if self.lookout.quiet_since is None else self.lookout.quiet_for
-        within = _TICK if urgent else max(policy.time_to_next_limit(quiet_for, self.settings), _TICK)
+        matters = self.lookout.quiet_since is not None and self.latest and policy.matters(self.latest, self.settings)
+        quiet_for = self.lookout.quiet_for if matters else None
+        within = _TICK if urgent else max(policy.time_to_next_limit(quiet_for, self.settings, self._at_exit), _TICK)
+        within = min(within, LONGEST_EAGER_GAP) if matters else within
+        # A rank's latest look is what it leaves if it is cancelled.
+        eager = urgent or self._at_exit or self._has_stopped_beating() or self.observer.ranks.has_peers
         if self._has_stopped_beating() and not self.rescue.begun:
             # That a thread is busy no longer shows that the job works.
             self.lookout.forget_the_mover(soon=not had_stopped)
-        if self.forced or self.lookout.is_due(within):
+        if self.forced or self.lookout.is_due(within, eager):
             return True
         if self.lookout.quiet_since is None:
             self._note(None)
@@ -159,24 +165,35 @@ class Watch:
         return f"no progress for {self.lookout.quiet_for:.0f} s"
 
     def _notice_exits(self) -> None:
+        """Look soon after each step of a shutdown. Most workers are gone a tick later, and cost no look."""
         if self.records:
             self.records.refresh()
-            if self.records.exits != self._exits:
-                self._exits = self.records.exits
+            exits = self.records.exiting(lambda pid: self.observer.start_of(pid) is not None)
+            known = {pid for pid, _ in self._exits} | {self.observer.scope.root}
+            lingering = {(pid, stage) for pid, stage in exits if pid in known}
+            if lingering - self._lingering:
                 self.lookout.look_soon()
+            self._exits, self._lingering = exits, lingering
+
+    @property
+    def _at_exit(self) -> bool:
+        """A process of the job is at exit, or there is no probe to say that none is."""
+        probed = self.records is not None and bool(self.records.processes)
+        seen = self.latest is not None and self.latest.outlook is not None and self.latest.outlook.release is not None
+        return bool(self._lingering) or seen or not probed
 
     def _is_worth_asking(self) -> bool:
         if self.rescue.begun or self.forced or self._has_stopped_beating():
             return True
         since = self.lookout.quiet_since
         quiet_for = 0.0 if since is None else min(time.monotonic() - since, self._silence.unheard_for)
-        probed = self.records.processes.items() if self.records else ()
-        at_exit = any(each.exit and self.observer.start_of(pid) is not None for pid, each in probed)
-        return not self._silence.patient and policy.is_worth_asking(quiet_for, at_exit, self.settings)
+        return not self._silence.patient and policy.is_worth_asking(quiet_for, bool(self._exits), self.settings)
 
     def _note(self, diagnosis: Diagnosis | None) -> None:
         outlook = diagnosis.outlook if diagnosis else None
         stalled = diagnosis if outlook and not outlook.ordinary and outlook.prospect != "serving" else None
+        if stalled:
+            self.reporter.prepare()
         if bool(stalled) != bool(self.stalled):
             self.rescue.ledger("stalled" if stalled else "moving")
         self.stalled = stalled

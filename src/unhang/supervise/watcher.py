@@ -128,8 +128,7 @@ class Watcher:
 
     def _is_suspended(self) -> bool:
         """Ctrl-Z stops the parent with the job, and a scheduler or debugger may stop the top process alone."""
-        states = (self.observer.pulse(pid, pid) for pid in (self.parent, self.observer.scope.root) if pid)
-        return any(thread and thread.state in "Tt" for thread in states)
+        return any(self.observer.is_stopped(pid) for pid in (self.parent, self.observer.scope.root) if pid)
 
 
 def main(briefing: str) -> None:

@@ -1,0 +1,178 @@
+"""Measures what unhang costs, each figure beside its baseline. Name some of the benchmarks to run only those.
+
+Run it with the Python of an environment that holds unhang and nothing else, on an idle machine: `make bench`.
+"""
+
+import contextlib
+import json
+import os
+import resource
+import statistics
+import sys
+import tempfile
+import time
+from pathlib import Path
+
+import psutil
+from timing import in_turns, silent, started, timed
+
+PYTHON = sys.executable
+UNHANG, PY_SPY = (str(Path(PYTHON).with_name(name)) for name in ("unhang", "py-spy"))
+RUN = (UNHANG, "run", "--")
+ROUNDS = int(os.environ.get("ROUNDS", 5))
+misses = []
+
+
+def job(name, *arguments):
+    return (PYTHON, str(Path(__file__).with_name("jobs") / f"{name}.py"), *map(str, arguments))
+
+
+def row(what, measured, figure, most, unit=" times"):
+    misses.extend([what] * (figure > most))
+    verdict = "holds" if figure <= most else "MISSED"
+    print(f"| {what} | {measured} | {figure:.3g}{unit} | {most:g}{unit} | {verdict} |", flush=True)
+
+
+def why(stuck, *flags):
+    def measure():
+        run = timed(UNHANG, "why", str(stuck.pid), *flags)
+        if "hung" not in run.output[:40]:
+            raise RuntimeError(f"`why` did not prove the hang:\n{run.output[:2000]}")
+        return run
+
+    return measure
+
+
+@contextlib.contextmanager
+def crowd_of(*size):
+    with started(*job("crowd", *size)) as stuck:
+        while "hung" not in timed(UNHANG, "why", str(stuck.pid)).output[:40] and stuck.poll() is None:
+            pass
+        yield stuck
+
+
+def crowd():
+    for method in ("fork", "spawn"):
+        with crowd_of(257, 4, method) as stuck:
+            dump = (PY_SPY, "dump", "--subprocesses", "--nonblocking", "--pid", str(stuck.pid))
+            ours, theirs = in_turns(ROUNDS, why(stuck), lambda dump=dump: timed(*dump))
+        what = f"`why` on 257 processes of 4 threads ({method})"
+        row(what, f"{ours.seconds:.2f} s; py-spy {theirs.seconds:.2f} s", ours.seconds / theirs.seconds, 0.25)
+        row("its lines", f"py-spy {theirs.output.count(chr(10)):,}", ours.output.count("\n"), 59, "")
+
+
+def one():
+    with crowd_of(1, 2) as stuck:
+        (ours,) = in_turns(ROUNDS * 2, why(stuck, "--json"))
+    first, *_, last = json.loads(ours.output)["snapshot"]["samples"]
+    window = last["time"] - first["time"]
+    row(
+        "`why` on one process, beyond its window",
+        f"{ours.seconds:.2f} s; {window:.2f} s",
+        ours.seconds - window,
+        0.5,
+        " s",
+    )
+
+
+def scale():
+    for what, large, small in (("2,570 processes", (2570, 4), (257, 4)), ("10,000 threads", (1, 10_000), (1, 1000))):
+        with crowd_of(*large) as big, crowd_of(*small) as little:
+            ours, base = in_turns(3, why(big), why(little))
+        row(
+            f"`why` at {what}: time",
+            f"{ours.seconds:.1f} s; a tenth {base.seconds:.2f} s",
+            ours.seconds / base.seconds,
+            12,
+        )
+        row("memory", f"{ours.megabytes:.0f} MB; a tenth {base.megabytes:.0f} MB", ours.megabytes / base.megabytes, 12)
+        row("memory", "", ours.megabytes, 500, " MB")
+
+
+def neighbours():
+    def among_them(stuck):
+        with started(*job("neighbours", 3000, 30)):
+            return why(stuck)()
+
+    with crowd_of(3, 2) as stuck:
+        busy, idle = in_turns(3, lambda: among_them(stuck), why(stuck))
+    what = "`why` beside 3,000 unrelated processes with 100,000 descriptors"
+    row(what, f"{busy.seconds:.2f} s; alone {idle.seconds:.2f} s", busy.seconds - idle.seconds, 1, " s more")
+
+
+def overhead(what, command, most, rounds=ROUNDS):
+    ours, alone = in_turns(rounds, lambda: silent(*RUN, *command), lambda: silent(*command))
+    row(what, f"{ours.seconds:.4g} s; alone {alone.seconds:.4g} s", ours.seconds / alone.seconds, most)
+
+
+def start():
+    overhead("`run -- python -c pass`", (PYTHON, "-c", "pass"), 3, ROUNDS * 40)
+
+
+def work():
+    overhead("a CPU-bound job", job("compute", 120), 1.01)
+    overhead("a DataLoader-style job", job("loader", 4, 5, 400, 0.004), 1.01)
+
+
+def starts():
+    overhead("starting 10,000 threads", job("starts", "threads", 10_000), 1.15, ROUNDS * 3)
+    overhead("forking 1,000 children", job("starts", "forks", 1000), 1.15, ROUNDS * 3)
+    overhead("the same through multiprocessing", job("starts", "workers", 1000), 1.15, ROUNDS * 3)
+
+
+def supervisor():
+    def cost(helpers):
+        times = [each.cpu_times() for each in helpers]
+        memory = [each.memory_full_info() for each in helpers]
+        return sum(sum(each[:4]) for each in times), sum(each.pss for each in memory), sum(each.rss for each in memory)
+
+    with started(*RUN, *job("loader", 32, 1, 10**6, 0.02), says=None) as supervised:
+        time.sleep(15)
+        parent = psutil.Process(supervised.pid)
+        helpers = [parent, *(each for each in parent.children() if each.environ().get("UNHANG_HELPER"))]
+        before, began = cost(helpers), time.monotonic()
+        time.sleep(120)
+        after, seconds = cost(helpers), time.monotonic() - began
+    what = "the supervisor beside 33 healthy processes"
+    row(f"{what}: CPU", f"over {seconds:.0f} s", (after[0] - before[0]) / seconds * 100, 0.3, "% of a core")
+    row(
+        "memory, as PSS",
+        f"{before[1] / 2**20:.1f} MB at first; RSS {after[2] / 2**20:.0f} MB",
+        after[1] / 2**20,
+        30,
+        " MB",
+    )
+
+
+def release():
+    def stuck_for(phase, seconds):
+        stuck_at = float(timed(*RUN, *job("sticks", phase, seconds)).output)
+        return time.monotonic() - stuck_at
+
+    for phase in ("exit", "running"):
+        times = [stuck_for(phase, 0.5 + 0.43 * index) for index in range(ROUNDS * 2)]
+        what = f"a proven hang {'at exit' if phase == 'exit' else 'while running'}, from sticking to the end"
+        row(what, f"longest {max(times):.1f} s", statistics.median(times), 2, " s")
+
+
+def heartbeat():
+    source = "import timeit, unhang; print(min(timeit.repeat(unhang.heartbeat, number=10**6)))"
+    watched, alone = (float(timed(*prefix, PYTHON, "-c", source).output) for prefix in (RUN, ()))
+    row("`heartbeat()`", f"unwatched {alone:.2f} µs", watched, 1, " µs")
+
+
+def main():
+    everything = (crowd, one, scale, neighbours, start, work, starts, supervisor, release, heartbeat)
+    by_name = {each.__name__: each for each in everything}
+    if unknown := set(sys.argv[1:]) - by_name.keys():
+        sys.exit(f"there is no benchmark {unknown.pop()!r}; choose from {', '.join(by_name)}")
+    resource.setrlimit(resource.RLIMIT_NOFILE, (resource.getrlimit(resource.RLIMIT_NOFILE)[1],) * 2)
+    with tempfile.TemporaryDirectory() as os.environ["XDG_STATE_HOME"]:
+        print("| what | measured; baseline | figure | at most | |\n| --- | --- | --- | --- | --- |")
+        for name in sys.argv[1:] or by_name:
+            by_name[name]()
+    return int(bool(misses))
+
+
+if __name__ == "__main__":
+    sys.exit(main())
