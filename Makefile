@@ -3,7 +3,7 @@ BIN := .venv/bin
 READY := .venv/.ready
 SCORE := $(BIN)/python corpus/score.py
 
-.PHONY: demo test lint corpus soak transparency bench cluster-test cluster-figures clean
+.PHONY: demo test lint corpus soak transparency install-check bench cluster-test cluster-figures clean
 
 demo: $(READY)
 	$(BIN)/unhang run --report .venv/demo.json -- $(BIN)/python examples/forgotten_thread.py; \
@@ -18,6 +18,7 @@ lint: $(READY)
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
+	$(BIN)/lint-imports --no-cache
 
 # Needs Python 3.11 or later, micromamba and about 20 GB. CASES takes regular expressions.
 corpus: $(READY)
@@ -29,6 +30,10 @@ soak: $(READY)
 
 transparency: $(READY)
 	$(BIN)/python scripts/cpython_suite.py $(PYTHON)
+
+# JOB_PYTHON runs the job that hangs. WAYS is any of wheel, git, pipx and uv; by default all.
+install-check:
+	$(PYTHON) scripts/check_install.py $(or $(JOB_PYTHON),$(PYTHON)) $(WAYS)
 
 # About 15 minutes, on an idle machine. In an environment of its own, since each development package slows every start.
 bench:

@@ -12,16 +12,23 @@ from unhang.errors import UsageError
 
 ERROR = 2
 _SAVE = "also save the report, as .json, .md, .html or .txt"
-_EXAMPLES = """\
-examples:
-  unhang run -- python train.py     explain and end the job if it hangs
-  unhang why 4101                   explain a job that is stuck now
-  unhang why                        find my stuck jobs
-  unhang release 4101 --dry-run     show how a stuck job would be ended
-  unhang show ci.log                explain the stack dumps in a log
-  unhang show reports/              merge the reports of a cluster job's nodes
-  unhang explain pipe-held-open     describe one cause, with an example and its fixes
-"""
+_EXAMPLES = {
+    "run -- python train.py": "explain and end the job if it hangs",
+    "why 4101": "explain a job that is stuck now",
+    "why": "find my stuck jobs",
+    "why --slurm 8812": "inspect a Slurm job on all of its nodes",
+    "release 4101 --dry-run": "show how a stuck job would be ended",
+    "show ci.log": "explain the stack dumps in a log",
+    "show hang.json --report hang.html": "turn a saved report into a page",
+    "show hangs/": "merge the reports of a cluster job's nodes",
+    "explain pipe-held-open": "describe one cause, with an example and its fixes",
+    "completion bash >> ~/.bashrc": "complete commands and options with Tab",
+}
+
+
+def _examples(command: str = "") -> str | None:
+    lines = [f"  unhang {words:<36}{what}" for words, what in _EXAMPLES.items() if words.startswith(command)]
+    return "\n".join(["examples:", *lines]) if lines else None
 
 
 class _Parser(argparse.ArgumentParser):
@@ -29,18 +36,26 @@ class _Parser(argparse.ArgumentParser):
         raise UsageError(message, f"see `{self.prog} --help`")
 
 
-def _parser() -> _Parser:
+def _parser() -> tuple[_Parser, dict[str, _Parser]]:
     parser = _Parser(
         prog="unhang",
         description="Tells you why a Python job will not end, and ends it without losing its work.",
-        epilog=_EXAMPLES,
+        epilog=_examples(),
         formatter_class=argparse.RawDescriptionHelpFormatter,
     )
     parser.add_argument("--version", action="version", version=f"unhang {__version__}")
     commands = parser.add_subparsers(dest="command", metavar="COMMAND")
-    commands.add_parser("run", help="run a command, and explain and end it if it hangs")
 
-    why = commands.add_parser("why", help="explain a running job without touching it")
+    def add_command(name: str, help: str) -> _Parser:
+        layout = argparse.RawDescriptionHelpFormatter
+        description = f"{help[0].upper()}{help[1:]}."
+        return commands.add_parser(
+            name, help=help, description=description, epilog=_examples(name), formatter_class=layout
+        )
+
+    add_command("run", help="run a command, and explain and end it if it hangs")
+
+    why = add_command("why", help="explain a running job without touching it")
     why.add_argument("pid", nargs="?", metavar="PID", help="the job's top process; without it, find my stuck jobs")
     why.add_argument("--for", dest="duration", metavar="D", help="watch for this long, such as 30s")
     why.add_argument("--native", action="store_true", help="also read native frames, which pauses each process briefly")
@@ -48,28 +63,30 @@ def _parser() -> _Parser:
     why.add_argument("--report", metavar="PATH", help=_SAVE)
     why.add_argument("--slurm", metavar="JOB", help="inspect this Slurm job on all of its nodes")
 
-    release = commands.add_parser("release", help="end a job that is stuck already, by the same steps as run")
+    release = add_command("release", help="end a job that is stuck already, by the same steps as run")
     release.add_argument("pid", metavar="PID", help="the job's top process")
     release.add_argument(
         "--also", action="append", default=[], metavar="PID", help="a process outside its tree that may be signalled"
     )
     release.add_argument("--dry-run", action="store_true", help="say what would be done, and do nothing")
 
-    show = commands.add_parser("show", help="show a saved report, merge many ranks, or explain a pasted stack dump")
+    show = add_command("show", help="show a saved report, merge many ranks, or explain a pasted stack dump")
     show.add_argument("paths", nargs="+", metavar="FILE_OR_FOLDER", help="reports or logs; - reads standard input")
     show.add_argument("--again", action="store_true", help="diagnose a saved report's snapshot with today's rules")
     show.add_argument("--json", action="store_true", help="print the report as JSON")
     show.add_argument("--report", metavar="PATH", help=_SAVE)
 
-    explain = commands.add_parser("explain", help="describe one cause, with an example and its fixes")
+    explain = add_command("explain", help="describe one cause, with an example and its fixes")
     explain.add_argument("cause", nargs="?", metavar="CAUSE", help="as in a report's first line; without it, list them")
 
-    commands.add_parser("doctor", help="say what can be seen on this machine, and how to see more")
-    return parser
+    add_command("doctor", help="say what can be seen on this machine, and how to see more")
+    completion = add_command("completion", help="print a script that completes commands and options in your shell")
+    completion.add_argument("shell", choices=("bash", "zsh", "fish"))
+    return parser, commands.choices
 
 
 def dispatch(arguments: list[str]) -> int:
-    parser = _parser()
+    parser, commands = _parser()
     try:
         options = parser.parse_args(arguments)
         if options.command == "show":
@@ -98,6 +115,10 @@ def dispatch(arguments: list[str]) -> int:
             from unhang.cli.doctor import doctor
 
             return doctor()
+        if options.command == "completion":
+            from unhang.cli.completion import completion
+
+            return completion(parser, commands, options.shell)
         parser.print_help(sys.stderr)
     except UsageError as error:
         print(f"unhang: {error}", file=sys.stderr)

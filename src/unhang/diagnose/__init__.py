@@ -96,7 +96,7 @@ def _distinct(explanations: Sequence[Explanation]) -> list[list[Explanation]]:
     explained: set[Party] = set()
     for each in explanations:
         fault = each.fault
-        key = (fault.cause, frozenset(party.signature for party in fault.parties), tuple(fault.dead))
+        key = (fault.cause, frozenset(party.place for party in fault.parties), tuple(fault.dead))
         independent = (
             each.visit.link is Link.FIRM and each.visit.party not in covered and not covered.intersection(fault.parties)
         )

@@ -78,6 +78,11 @@ class Party:
     def inert(self) -> bool:
         return len(self.own_frames) == 1 and self.own_frames[0].inert
 
+    @property
+    def place(self) -> tuple[object, ...]:
+        """Equal for those at the same lines of the job's own, such as the readers who take turns at one queue."""
+        return tuple((f.file, f.line) for f in self.own_frames) or self.signature
+
     @functools.cached_property
     def signature(self) -> tuple[object, ...]:
         """Equal for look-alikes."""
