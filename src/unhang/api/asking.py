@@ -2,8 +2,12 @@
 
 from __future__ import annotations
 
+from typing import TYPE_CHECKING
+
 from unhang.api.values import Duration, seconds
-from unhang.model.report import Report
+
+if TYPE_CHECKING:
+    from unhang.model.report import Report
 
 
 def diagnose(pid: int, watch_for: Duration | None = None) -> Report:

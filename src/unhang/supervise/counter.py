@@ -7,10 +7,12 @@ import os
 import socket
 import struct
 import sys
+import time
 from collections.abc import Callable, Iterator
 
 _NAME = "socket"
 _PATIENCE = 60.0
+_OPENS_WITHIN = 15.0  # the watcher starts after the job
 
 
 @contextlib.contextmanager
@@ -57,6 +59,9 @@ def _user_of(client: socket.socket) -> int:
 
 def ask(folder: str, request: str) -> bytes:
     """Return nothing if no supervisor answers."""
+    deadline = time.monotonic() + _OPENS_WITHIN
+    while os.path.isdir(folder) and not os.path.exists(f"{folder}/{_NAME}") and time.monotonic() < deadline:
+        time.sleep(0.05)
     try:
         with socket.socket(socket.AF_UNIX) as link:
             link.settimeout(_PATIENCE)
