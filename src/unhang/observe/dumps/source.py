@@ -12,6 +12,11 @@ from typing import BinaryIO
 
 from unhang.errors import UsageError
 
+FORMATS = (
+    "unhang reads its own JSON reports, the dumps of py-spy (text or JSON), pystack, faulthandler and "
+    "pytest-timeout, and the traceback that Ctrl-C prints"
+)
+_PACKED = {b"\x1f\x8b": "zcat", b"PK\x03\x04": "unzip -p", b"\xfd7zXZ": "xzcat", b"\x28\xb5\x2f\xfd": "zstdcat"}
 _PIECE = 2**20
 _HEAD = 2**16
 _MARKS = (
@@ -51,6 +56,8 @@ class Source:
         self._file = file
         self._size = size
         first = self._read(_HEAD)
+        if unpacker := next((tool for mark, tool in _PACKED.items() if first.startswith(mark)), None):
+            raise UsageError(f"{name} is compressed", f"unpack it, as in `{unpacker} FILE | unhang show -`")
         self._head_size = len(first)
         self._decoder = _decoder(first)
         self.head = self._decoder.decode(first)
@@ -88,6 +95,8 @@ class Source:
 def opened(path: str) -> Iterator[Source]:
     """Open a file, or standard input for `-`."""
     with contextlib.ExitStack() as stack:
+        if path == "-" and sys.stdin is None:
+            raise UsageError("standard input is closed", "give a file")
         try:
             file = sys.stdin.buffer if path == "-" else stack.enter_context(open(path, "rb"))
             status = os.fstat(file.fileno())
