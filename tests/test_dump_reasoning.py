@@ -1,0 +1,210 @@
+"""What is concluded from stacks alone, and above all what is not."""
+
+import pytest
+from pasted import gist, process, shown, thread
+
+from unhang.render.text import plain
+
+SHUTDOWN = "_shutdown@threading.py"
+JOIN = "_wait_for_tstate_lock@threading.py join@threading.py"
+EVENT = "wait@threading.py wait@threading.py"
+GET = "wait@threading.py get@queue.py"
+PUT = "wait@threading.py put@queue.py"
+RESULT = "wait@threading.py result@concurrent/futures/_base.py"
+TASK = "run@concurrent/futures/thread.py _worker@concurrent/futures/thread.py"
+BARRIER = "wait@threading.py _wait@threading.py wait@threading.py"
+JOIN_CHILD = "poll@multiprocessing/popen_fork.py wait@multiprocessing/popen_fork.py join@multiprocessing/process.py"
+EXIT_FUNCTION = "_exit_function@multiprocessing/util.py"
+SPAWNED = "run@multiprocessing/process.py _bootstrap@multiprocessing/process.py _main@multiprocessing/spawn.py <module>"
+FORKED = SPAWNED.replace("_main@multiprocessing/spawn.py", "_launch@multiprocessing/popen_fork.py")
+SHARED_GET = "_recv@multiprocessing/connection.py get@multiprocessing/queues.py"
+TURN = "__enter__@multiprocessing/synchronize.py get@multiprocessing/queues.py"
+FEED = "_send@multiprocessing/connection.py _feed@multiprocessing/queues.py"
+POOL_MAP = f"{EVENT} wait@multiprocessing/pool.py get@multiprocessing/pool.py"
+LOG = "acquire@logging/__init__.py handle@logging/__init__.py"
+C10D = "torch/distributed/distributed_c10d.py"
+HEARTBEAT = thread("heartbeat", "beat")
+
+
+def child(main, *threads, pid=200, **options):
+    return process(main, *threads, pid=pid, parent=100, **options)
+
+
+HANGS = [
+    (process(SHUTDOWN, HEARTBEAT, thread("server", f"{GET} serve")), "exit", "thread-never-stops", "serve"),
+    (process(f"{JOIN} <module>", thread("server", f"{GET} serve")), "running", "thread-never-stops", "serve"),
+    (
+        process(f"{JOIN_CHILD} {EXIT_FUNCTION}") + child(f"{SHARED_GET} work {SPAWNED}"),
+        "exit",
+        "child-never-stops",
+        "work",
+    ),
+    (
+        process(f"{JOIN_CHILD} <module>", HEARTBEAT)
+        + child(f"{JOIN} _finalize_join@multiprocessing/queues.py {EXIT_FUNCTION} {SPAWNED}", thread("feeder", FEED)),
+        "running",
+        "pipe-not-drained",
+        "_feed",
+    ),
+    (
+        process("_stop_locked@multiprocessing/resource_tracker.py __del__@multiprocessing/resource_tracker.py"),
+        "exit",
+        "pipe-held-open",
+        None,
+    ),
+    (process("_launch@multiprocessing/popen_spawn_posix.py <module>"), "running", "peer-died", None),
+    (process(f"{JOIN} stop __del__"), "exit", "frozen-by-shutdown", None),
+    (process(f"{JOIN_CHILD} <module>") + child(f"{LOG} work {FORKED}"), "running", "lost-in-fork", "work"),
+    (process(f"{JOIN_CHILD} <module>") + child(f"{TURN} work {FORKED}"), "running", "lock-holder-died", None),
+    (
+        process(f"{EVENT} flush shutdown@logging/__init__.py", thread("up", f"{LOG} upload")),
+        "exit",
+        "lock-cycle",
+        "upload",
+    ),
+    (process("token@main.py:5 refresh token@main.py:7 <module>"), "running", "lock-cycle", "token"),
+    (process(f"{RESULT} <module>", thread("pool_0", f"{RESULT} outer {TASK}")), "running", "pool-exhausted", "outer"),
+    (
+        process(f"{POOL_MAP} <module>") + child(f"{SHARED_GET} worker@multiprocessing/pool.py {FORKED}"),
+        "running",
+        "peer-died",
+        None,
+    ),
+    (process(SHUTDOWN, *(thread(f"t{n}", f"{BARRIER} relax") for n in range(3))), "exit", "peer-died", None),
+    (process("wait@threading.py join@queue.py <module>"), "running", "peer-died", None),
+    (process(f"{EVENT} shutdown@socketserver.py close", HEARTBEAT), "exit", "never-signalled", "close"),
+    (process(f"{EVENT} <module>"), "running", "never-signalled", "<module>"),
+    (process("readinto@socket.py fetch <module>"), "running", "external-wait", "fetch"),
+]
+
+
+@pytest.mark.parametrize(("text", "phase", "cause", "culprit"), HANGS, ids=[each[2] for each in HANGS])
+def test_a_hang_gets_its_likely_cause(text, phase, cause, culprit):
+    report = shown(text)
+    assert gist(report) == ("stalled", phase, cause)
+    finding = report.findings[0]
+    assert not finding.proven
+    assert culprit is None or any(culprit in each.functions for each in finding.culprits)
+    assert all("beat" not in each.functions for each in finding.culprits)
+    assert "stacks alone do not tell" in report.unseen[-1]
+
+
+INNOCENT = {
+    "computing": process("step train <module>", state="active+gil"),
+    "asleep": process("pause <module>"),
+    "recursing": process("retry@main.py:3 retry@main.py:4 retry@main.py:4 <module>"),
+    "serving": process("select@selectors.py serve_forever@socketserver.py <module>"),
+    "idle event loop": process("select@selectors.py _run_once@asyncio/base_events.py <module>"),
+    "joins a busy thread": process(f"{JOIN} <module>", thread("idle", f"{GET} log"), thread("w", "work", "active+gil")),
+    "exits after a busy thread": process(SHUTDOWN, thread("idle", f"{GET} log"), thread("w", "save", "active")),
+    "busy exit handler": process("dump@json/__init__.py save", state="active+gil"),
+    "waits for a sleepy producer": process(f"{GET} <module>", thread("producer", "produce")),
+    "waits for a slow consumer": process(f"{PUT} <module>", thread("consumer", "consume")),
+    "waits for a task": process(f"{RESULT} <module>", thread("pool_0", f"download {TASK}")),
+    "exits after a task": process(
+        f"{JOIN} _python_exit@concurrent/futures/thread.py {SHUTDOWN}", thread("pool_0", f"save {TASK}")
+    ),
+    "waits for an unseen child": process("_try_wait@subprocess.py _wait@subprocess.py <module>"),
+    "waits for a busy child": process(f"{JOIN_CHILD} {EXIT_FUNCTION}") + child(f"work {SPAWNED}", state="active+gil"),
+    "one worker of many is busy": process(f"{POOL_MAP} <module>")
+    + child(f"{SHARED_GET} worker@multiprocessing/pool.py {FORKED}")
+    + child(f"work worker@multiprocessing/pool.py {FORKED}", pid=300, state="active"),
+    "a party is late": process(f"{JOIN} <module>", thread("a", f"{BARRIER} relax"), thread("b", "relax", "active")),
+}
+
+
+@pytest.mark.parametrize("name", INNOCENT)
+def test_what_may_be_at_work_is_not_accused(name):
+    report = shown(INNOCENT[name])
+    assert (report.verdict, report.findings) == ("unknown", ())
+    assert "main.py" in report.summary
+
+
+def test_a_thread_of_unknown_state_in_ordinary_code_protects_the_idle_ones():
+    report = shown(
+        """
+        Thread 0x01 (most recent call first):
+          File "/usr/lib/python3.12/json/encoder.py", line 258 in iterencode
+          File "/app/main.py", line 9 in save
+          File "/usr/lib/python3.12/threading.py", line 1030 in _bootstrap
+        Thread 0x02 (most recent call first):
+          File "/usr/lib/python3.12/threading.py", line 355 in wait
+          File "/usr/lib/python3.12/queue.py", line 171 in get
+          File "/app/main.py", line 4 in log
+          File "/usr/lib/python3.12/threading.py", line 1030 in _bootstrap
+        Thread 0x03 (most recent call first):
+          File "/usr/lib/python3.12/threading.py", line 1622 in _shutdown
+        """
+    )
+    assert gist(report) == ("unknown", "exit", None)
+    assert "main.py:9 in save" in report.summary
+
+
+def test_repeated_dumps_tell_whether_it_moves():
+    here, there = process(f"{EVENT} <module>@main.py:3"), process(f"{EVENT} <module>@main.py:9")
+    assert shown(here + there).verdict == "working"
+    stuck = shown(there + here * 5)
+    assert stuck.verdict == "stalled"
+    assert "same place" in stuck.findings[0].evidence[0]
+    assert [len(sample.processes) for sample in stuck.snapshot.samples] == [1, 1, 1]
+    assert gist(shown(here + process(SHUTDOWN, thread("server", f"{GET} serve")))) == (
+        "stalled",
+        "exit",
+        "thread-never-stops",
+    )
+
+
+def test_a_stack_that_someone_shortened_is_not_taken_for_an_exit_handler():
+    assert shown(process(f"{EVENT} close")).phase == "exit"
+    assert shown(process(f"{EVENT} close") + "    ...\n").phase == "running"
+    assert shown(process(GET)).phase == "running"
+
+
+def ranks(*stacks):
+    dumps = [process(stack, state=state).splitlines() for stack, state in stacks]
+    longest = max(map(len, dumps))
+    mixed = (f"{rank}: {lines[n]}\n" for n in range(longest) for rank, lines in enumerate(dumps) if n < len(lines))
+    return "".join(mixed)
+
+
+def test_interleaved_ranks_with_the_same_pid_are_told_apart():
+    reducing, other = (f"all_reduce@{C10D} train <module>", "active"), (f"barrier@{C10D} <module>", "active")
+    report = shown(ranks(reducing, reducing, other, reducing))
+    assert gist(report) == ("stalled", "running", "collective-mismatch")
+    assert [each.rank for each in report.findings[0].culprits] == [2]
+    assert "ranks: 3 in `all_reduce`, 1 in `barrier`" in report.findings[0].evidence
+    assert "pid -" not in plain(report)
+    assert shown(ranks(reducing, ("save <module>", "active+gil"))).verdict == "unknown"
+    assert shown(ranks(reducing, reducing)).verdict == "unknown"
+    late = shown(ranks(reducing, reducing, (f"{EVENT} load <module>", "idle")))
+    assert [each.rank for each in late.findings[0].culprits] == [2]
+
+
+DIED = """\
+Exception in thread producer:
+Traceback (most recent call last):
+  File "/usr/lib/python3.12/threading.py", line 1073, in _bootstrap_inner
+    self.run()
+  File "/app/main.py", line 7, in produce
+    items.put(table[key])
+KeyError: 'x'
+"""
+CRASHED = """\
+Traceback (most recent call last):
+  File "/app/main.py", line 20, in <module>
+    main()
+ValueError: bad password=hunter2
+"""
+
+
+def test_tracebacks_earlier_in_the_log_say_who_died():
+    report = shown(DIED + process(f"{GET} <module>", HEARTBEAT))
+    assert gist(report) == ("stalled", "running", "peer-died")
+    assert "thread \"producer\" died at main.py:7 of KeyError: 'x'" in report.findings[0].evidence
+    shutdown = shown(CRASHED + process(SHUTDOWN, thread("server", f"{GET} serve"))).findings[0].shutdown
+    assert (shutdown.stage, shutdown.exception, shutdown.raised_at.line) == (
+        "threads",
+        "ValueError: bad password=***",
+        20,
+    )
+    assert shown(process(f"{GET} <module>", HEARTBEAT) + DIED).verdict == "unknown"
