@@ -208,3 +208,12 @@ def test_tracebacks_earlier_in_the_log_say_who_died():
         20,
     )
     assert shown(process(f"{GET} <module>", HEARTBEAT) + DIED).verdict == "unknown"
+
+
+def test_a_telltale_stack_is_matched_with_its_known_bug():
+    starting = process("_launch@multiprocessing/popen_spawn_posix.py <module>")
+    assert [bug.id for bug in shown(starting).findings[0].known_bugs] == ["python/cpython#118981"]
+    assert shown(starting.replace("v3.12.3", "v3.13.13")).findings[0].known_bugs == ()
+    polling = shown(process("wait_children_finish@viztracer/main.py exit_routine@viztracer/main.py"))
+    assert gist(polling) == ("stalled", "exit", "child-never-stops")
+    assert polling.findings[0].known_bugs

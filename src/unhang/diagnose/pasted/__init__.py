@@ -3,13 +3,15 @@
 from __future__ import annotations
 
 from collections import defaultdict
+from dataclasses import replace
 
-from unhang.diagnose.causes import Explanation
+from unhang.diagnose.bug_list import bugs
+from unhang.diagnose.causes import Explanation, Rank
 from unhang.diagnose.job import Job
-from unhang.diagnose.known_bugs import with_known_bugs
+from unhang.diagnose.known_bugs import known_bugs_for, with_known_bugs
 from unhang.diagnose.pasted import ranks, reasoning, waits, wording
 from unhang.diagnose.pasted.scene import Scene, stage_of
-from unhang.diagnose.pasted.trail import Outcome, Trail, Undecided, has_moved
+from unhang.diagnose.pasted.trail import Outcome, Trail, Undecided, because, has_moved
 from unhang.model.report import Finding, Phase, Report, Verdict
 from unhang.model.snapshot import Snapshot
 
@@ -52,7 +54,17 @@ def diagnose_pasted(snapshot: Snapshot) -> Report:
 def _outcomes(trail: Trail) -> list[Outcome]:
     if among_ranks := ranks.collectives(trail):
         return [among_ranks]
-    return [trail.follow(top) for top in trail.scene.tops if not trail.has_met(top)]
+    return [_or_known_bug(trail, trail.follow(top)) for top in trail.scene.tops if not trail.has_met(top)]
+
+
+def _or_known_bug(trail: Trail, outcome: Outcome) -> Outcome:
+    """A wait that says nothing by itself may have the very stack that a public report describes."""
+    if isinstance(outcome, Explanation) or outcome.active:
+        return outcome
+    trial = because(outcome.visit, Rank.LAST, "never-signalled", "just where a known hang stands")
+    matched = {bug.id for bug in known_bugs_for(wording.finding(trail, trial, 0), trail.scene.job.snapshot)}
+    cause = next((bug.causes[0] for bug in bugs() if bug.id in matched), None)
+    return outcome if cause is None else replace(trial, fault=replace(trial.fault, cause=cause))
 
 
 def _is_active(outcome: Outcome) -> bool:
