@@ -36,6 +36,7 @@ def test_ids_that_a_pasted_dump_did_not_give_are_not_shown():
         text = files.content(SHAPES["pasted"], suffix).decode()
         assert "pasted stacks (faulthandler)" in text
         assert "id -" not in text
+        assert "main thread" in text
 
 
 @pytest.mark.parametrize(

@@ -10,7 +10,7 @@ from sample_reports import HOSTILE, SAVED, merged, saved, saying
 from unhang.model.report import decode
 from unhang.render import files
 from unhang.render.markdown import markdown
-from unhang.render.words import clip, visible
+from unhang.render.words import clip, unmarked, visible
 
 expect = pytest.importorskip("playwright.sync_api").expect
 expect.set_options(timeout=PATIENCE * 1000)
@@ -137,7 +137,7 @@ def test_the_jobs_text_stays_text(visit):
     for text in (" ".join(HOSTILE), "javascript:document.title='run'//" + "x" * 3000):
         page = visit(saying(text))
         assert page.evaluate(elements) == usual, text
-        assert page.locator(".node strong").first.text_content() == visible(text)
+        assert page.locator(".node strong").first.text_content() == unmarked(visible(text))
         assert page.title().startswith("hung: ")
         page.click("#unfold")
         assert fits_its_width(page), text
@@ -183,6 +183,6 @@ def test_mermaid_draws_every_label_as_text(browser):
     for text in HOSTILE:
         source = re.search(r"```mermaid\n(.*?)\n```", markdown(saying(text)), re.DOTALL)[1]
         labels, intruders, whole = page.evaluate(draw, source)
-        name = "".join(clip(visible(text), 90).split())
+        name = "".join(clip(visible(unmarked(text)), 90).split())
         assert ["".join(label.split())[: len(name)] for label in labels if label.strip()] == [name] * 3
         assert (intruders, "Unsupported" in whole) == (0, False)

@@ -84,11 +84,11 @@ class _Writer:
         )
         aside = f" ({', '.join(filter(None, remarks))})" if any(remarks) else ""
         line = f"\\\n    {self._line(node.at)}" if node.at else ""
-        return f"{self._text(node.who)}{aside} {self._prose(node.waits)}".strip() + line
+        return f"{self._prose(node.who)}{aside} {self._prose(node.waits)}".strip() + line
 
     def _notes(self, finding: Finding, main: bool) -> Iterator[str]:
         for at, culprit in {each.started_at: each for each in reversed(finding.culprits) if each.started_at}.items():
-            yield f"{self._text(culprit.label)} was started at {self._line(at)}"
+            yield f"{self._prose(culprit.label)} was started at {self._line(at)}"
         yield from map(self._prose, finding.notes)
         if main and (others := words.bystanders(finding)):
             yield f"not on the chain: {others}"
@@ -131,9 +131,10 @@ def _mermaid(nodes: Sequence[Node], longest: int) -> Iterator[str]:
     for index, node in enumerate(nodes):
         alike = f"and {node.alike:,} more like it" * bool(node.alike)
         state = words.place(node.at) if node.at else node.fate
-        yield f"  n{index}[{label(node.who, node.whereabouts, alike, state)}]{':::culprit' * node.culprit}"
+        text = label(words.unmarked(node.who), node.whereabouts, alike, state)
+        yield f"  n{index}[{text}]{':::culprit' * node.culprit}"
     for index, node in enumerate(nodes):
-        waits = node.waits.replace("`", "")
+        waits = words.unmarked(node.waits)
         for order, other in enumerate(node.awaits):
             yield f"  n{index} -->{f'|{label(waits)}|' if waits and not order else ''} n{other}"
         if waits and not node.awaits:
@@ -169,7 +170,8 @@ def _stack(row: tree.Processes, threads: tree.Threads) -> Iterator[str]:
     times = f"{len(row.members):,} x " * (len(row.members) > 1)
     yield times + clip(row.name, 80) + f" ({row.identity})" * bool(row.identity)
     alike = f" and {len(threads.members) - 1:,} more like it" * (len(threads.members) > 1)
-    yield f'  thread "{clip(threads.name, 80)}"{alike} {threads.doing}'.rstrip() + _TITLES[threads.part]
+    name = f'thread "{clip(threads.name, 80)}"' if threads.first.name else threads.name
+    yield f"  {name}{alike} {threads.doing}".rstrip() + _TITLES[threads.part]
     yield from _frames([*threads.first.native_frames[:_MOST_FRAMES], *threads.first.frames], "    ")
     for tasks in threads.tasks[:_MOST_TASKS]:
         yield f'    task "{tasks[0].name}"' + f" and {len(tasks) - 1:,} more like it" * (len(tasks) > 1)

@@ -49,6 +49,7 @@ class Threads:
 
     members: Sequence[Thread]
     part: Part
+    is_main: bool
 
     @property
     def first(self) -> Thread:
@@ -56,7 +57,7 @@ class Threads:
 
     @property
     def name(self) -> str:
-        return self.first.name or ("unnamed thread" if self.first.python else "native thread")
+        return self.first.name or f"{'main' if self.is_main else 'unnamed' if self.first.python else 'native'} thread"
 
     @property
     def doing(self) -> str:
@@ -108,7 +109,7 @@ class Processes:
 
     @property
     def main(self) -> Threads | None:
-        return next((each for each in self.threads if each.first.tid == self.first.pid), None)
+        return next((each for each in self.threads if each.is_main), None)
 
     def other_thread_names(self, member: Process) -> list[str]:
         """The names that folding would hide."""
@@ -207,8 +208,8 @@ def _threads(process: Process, parts: dict[Hashable, Part]) -> list[Threads]:
 
     groups = _fold(process.threads, lambda each: (_looks(each), part_of(each), each.tid == process.pid))
     return sorted(
-        (Threads(group, part_of(group[0])) for group in groups),
-        key=lambda each: (each.first.tid != process.pid, each.part, not each.first.frames),
+        (Threads(group, part_of(group[0]), group[0].tid == process.pid) for group in groups),
+        key=lambda each: (not each.is_main, each.part, not each.first.frames),
     )
 
 

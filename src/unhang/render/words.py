@@ -54,6 +54,10 @@ def spans(sentence: str) -> Iterator[tuple[str, bool]]:
     yield sentence[done:], False
 
 
+def unmarked(sentence: str) -> str:
+    return "".join(text for text, _ in spans(sentence))
+
+
 def is_installed(file: str) -> bool:
     return _PACKAGE_PATH.match(file) is not None
 
