@@ -1,0 +1,15 @@
+"""A fault in the plugin must not change the result of the run."""
+
+from __future__ import annotations
+
+import contextlib
+import sys
+from collections.abc import Iterator
+
+
+@contextlib.contextmanager
+def survived(consequence: str) -> Iterator[None]:
+    try:
+        yield
+    except Exception as error:
+        print(f"unhang: {consequence}, because of {error!r}", file=sys.stderr)
