@@ -122,6 +122,12 @@ def test_pasted_stacks_give_only_a_likeness_whatever_their_cause():
     assert bug.text.startswith(f"this looks like {SPAWN}")
 
 
+@pytest.mark.parametrize("bug", bugs(), ids=lambda bug: bug.id)
+def test_a_bug_is_matched_where_frames_do_not_name_their_class(bug):
+    snapshot = msgspec.json.decode(re.sub(r'(?<="function":")[^"]*\.', "", text_of(trial_of(bug))), type=Snapshot)
+    assert bug.id in matched(snapshot)
+
+
 def test_a_checkout_of_a_library_is_known_by_its_path():
     checkout = (r'/env/[^"]*/site-packages/(grain[^"]*","line":\d+),"origin":"library","module":"[^"]*"', r"/src/\1")
     assert matched(snapshot_of("real-grain-prefetch", checkout))["google/grain#1196"].startswith("this is ")

@@ -124,14 +124,15 @@ def _match(bug: Bug, scene: _Scene) -> tuple[Likeness, KnownBug] | None:
     for form in bug.forms:
         if not (witnesses := scene.witnesses(form)):
             continue
-        likeness, fixed = form.likeness, ""
-        if likeness != "mechanism":
+        likeness: Likeness = "like" if scene.snapshot.pasted else form.likeness
+        fixed = ""
+        if form.likeness != "mechanism":
             version = _version_of(bug.subject, witnesses)
             affected = _is_affected(bug, version)
             if affected is False:
                 return None
             death_is_inferred = form.dead and all(each.pid is None for each in scene.finding.culprits)
-            if affected is None or death_is_inferred or scene.snapshot.pasted:
+            if affected is None or death_is_inferred:
                 likeness = "like"
             fixed = _nearest_without(bug, version)
         opening = _OPENINGS[likeness] + (" the intended behaviour discussed in" if bug.intended else "")
