@@ -51,6 +51,7 @@ def test_a_failed_rank_is_released_so_that_the_launcher_ends_the_job(jobs, hosts
     nodes = launch(jobs, hosts, ["--grace", "5"], fault)
     assert [node.status() for node in nodes] == [1, 1]
     assert "failed with ValueError: the loss is not a number, and cannot exit" in nodes[1].output
+    assert "will be released" not in nodes[1].output  # but is, as soon as the grace is over
     finding = shared.merged().findings[0]
     assert finding.summary == (
         f"rank 2 on node-b failed with ValueError: the loss is not a number at {shared.line('train.py', 'raise')}, "

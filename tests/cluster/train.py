@@ -57,7 +57,7 @@ def train(fault, model, metrics):
             continue
         if fault in ("raise", "raise-barrier") and step == 1:
             raise ValueError("the loss is not a number")  # line: raise
-        if fault == "stop" and step == 1:
+        if fault == "stop" and step == 2:
             os.kill(os.getpid(), signal.SIGSTOP)  # line: stop
         if fault == "slow" and step == 1:
             evaluate(30)

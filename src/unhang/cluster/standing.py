@@ -2,9 +2,9 @@
 
 from __future__ import annotations
 
+import dataclasses
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
 from typing import Literal
 
 from msgspec.structs import replace
@@ -12,13 +12,14 @@ from msgspec.structs import replace
 from unhang.diagnose import Diagnosis, diagnose, names
 from unhang.diagnose.collectives import Collective, collective_of
 from unhang.diagnose.job import Job, Party
+from unhang.diagnose.stage import stage_of
 from unhang.model.report import Finding, Phase
 from unhang.model.snapshot import Location, Process, Snapshot, Socket
 
 State = Literal["waiting", "working", "stuck", "unknown"]
 
 
-@dataclass(frozen=True)
+@dataclasses.dataclass(frozen=True)
 class Standing:
     """A rank, or the whole of a report that has no ranks."""
 
@@ -43,7 +44,7 @@ def standings(snapshot: Snapshot) -> Iterator[Standing]:
     if not heads and not any(process.launch for process in snapshot.samples[-1].processes):
         yield _standing(diagnose(snapshot), None, snapshot.host)
     for rank, own in _by_rank(snapshot, heads):
-        yield _standing(diagnose(own), rank, snapshot.host)
+        yield _plainly_waiting(Job(own), rank) or _standing(diagnose(own), rank, snapshot.host)
 
 
 def _by_rank(snapshot: Snapshot, heads: dict[int, Process]) -> Iterator[tuple[int, Snapshot]]:
@@ -59,27 +60,36 @@ def _by_rank(snapshot: Snapshot, heads: dict[int, Process]) -> Iterator[tuple[in
         yield rank, replace(snapshot, root=head.pid, samples=tuple(samples))
 
 
+def _plainly_waiting(job: Job, rank: int) -> Standing | None:
+    """Nearly all ranks are, and to follow the connections of each to all the others would take long."""
+    top = job.top
+    if top is None or not (call := _collective(top)) or len(top.history) < 2:
+        return None
+    at_rest = top.activity.busy_waits or (top.activity.still and top.thread.state == "S" and not top.process.frozen)
+    moves_data = any(each.activity.works for each in job.threads_of(top.pid) if not each.thread.python)
+    if not at_rest or moves_data or stage_of(job, top.pid) != "running":
+        return None
+    at, spins = names.place(top.frames), top.activity.busy_waits
+    return Standing(rank, job.snapshot.host, top.pid, "waiting", "running", at, call=call, spins=spins)
+
+
 def _standing(diagnosis: Diagnosis, rank: int | None, host: str) -> Standing:
     report, job = diagnosis.report, diagnosis.job
     path = list(diagnosis.outlook.parties if diagnosis.outlook else diagnosis.path) or list(filter(None, [job.top]))
-    at = next(filter(None, (names.place(party.frames) for party in path)), None)
-
-    def standing(state: State, **more: object) -> Standing:
-        return Standing(rank, host, job.snapshot.root, state, report.phase, at, report.summary, **more)  # type: ignore[arg-type]
-
-    if report.verdict == "unknown":
-        return standing("unknown")
     finding = report.findings[0] if diagnosis.outlook else None
+    at = next(filter(None, (names.place(party.frames) for party in path)), None)
+    seen = Standing(rank, host, job.snapshot.root, "working", report.phase, at, report.summary)
+    if report.verdict == "unknown":
+        return dataclasses.replace(seen, state="unknown")
     waiter, call = next(((each, found) for each in path if (found := _collective(each))), (None, None))
-    failed = finding and finding.shutdown and (finding.shutdown.exception or finding.shutdown.status)
     # Python code that runs beside a collective does not bring it nearer to its end; a library's own thread may.
     aside = diagnosis.mover is not None and diagnosis.mover is not waiter and diagnosis.mover.thread.python
-    if waiter and not failed and (finding.cause == "external-wait" if finding else aside):
-        at = names.place(waiter.frames)
-        return standing("waiting", call=call, spins=waiter.activity.busy_waits)
+    if waiter and (finding.cause == "external-wait" if finding else aside):
+        at, spins = names.place(waiter.frames), waiter.activity.busy_waits
+        return dataclasses.replace(seen, state="waiting", at=at, call=call, spins=spins)
     if finding is None:
-        return standing("working")
-    return standing("stuck", finding=finding, awaits=connections_awaited(job, path[-1]))
+        return seen
+    return dataclasses.replace(seen, state="stuck", finding=finding, awaits=connections_awaited(job, path[-1]))
 
 
 def _collective(party: Party) -> Collective | None:

@@ -108,7 +108,8 @@ def _prospect_of_failed_rank(chain: Chain, stuck: Visit) -> Prospect:
     if any(map(_is_up_to_a_person, ends)):
         return "serving"
     idle = all(visit.wait.kind == "collective" or _is_idle_inside(visit) for visit in ends)
-    return "idle" if idle and not any(_may_yet_act(visit) for visit in own if visit.link > Link.LATER) else "slow"
+    near = (each for each in own if each.link > Link.LATER and each.party.process.rank == stuck.party.process.rank)
+    return "idle" if idle and not any(map(_may_yet_act, near)) else "slow"
 
 
 def _prospect(chain: Chain, stuck: Visit | None) -> Prospect:

@@ -8,6 +8,7 @@ from msgspec.structs import replace
 
 from unhang.diagnose.collectives import collective_of
 from unhang.diagnose.job import Job
+from unhang.diagnose.waits import ranks
 from unhang.model.report import Culprit, Finding, Step
 
 Part = TypeVar("Part", Step, Culprit)
@@ -26,7 +27,10 @@ def with_ranks(job: Job, finding: Finding) -> Finding:
         process = job.processes.get(part.pid or 0) or parents.get(part.pid or 0)
         return replace(part, host=process.host, rank=process.rank) if process else part
 
-    finding = replace(finding, chain=tuple(map(placed, finding.chain)), culprits=tuple(map(placed, finding.culprits)))
+    # Where in the launcher a rank was started tells nothing.
+    launched = {main.tid for main in ranks.heads(job)}
+    culprits = (replace(each, started_at=None) if each.tid in launched else each for each in finding.culprits)
+    finding = replace(finding, chain=tuple(map(placed, finding.chain)), culprits=tuple(map(placed, culprits)))
     last = job.parties.get(finding.chain[-1].tid) if finding.chain else None
     if finding.cause == "external-wait" and last and last.process.launch and collective_of(last.process, last.thread):
         finding = replace(finding, fix=_LOOK_AT_THE_OTHERS)

@@ -78,6 +78,8 @@ class Crew:
         return Lookout(self._observer, time.sleep).look()  # so that the watch keeps its own samples
 
     def _answer(self, question: Question) -> None:
+        if not self._roll.awaits_our_answer(question) and (question == "status" or self._reporter.has_kept):
+            return  # we have since asked the same ourselves
         # The probe is asked only by a signal, which a rank that may be healthy is spared.
         self._observer.may_ask = question == "save" and self._stopped is None and not self._has_just_moved()
         diagnosis = self._look()

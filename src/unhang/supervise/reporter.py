@@ -93,7 +93,7 @@ class Reporter:
         """Save a diagnosis, and print it unless it has been told. The one that led to the first action stays first."""
         with self._lock:
             acted, earlier = self._has_acted, self._report
-            if earlier and (acted or (self.has_kept and earlier.findings and _gist(earlier) != _gist(report))):
+            if earlier and (acted or (self.has_kept and earlier.findings)):
                 known = {finding.summary for finding in earlier.findings}
                 later = tuple(finding for finding in report.findings[:1] if finding.summary not in known)
                 self._report = replace(earlier, findings=earlier.findings + later)
@@ -112,6 +112,8 @@ class Reporter:
                 self._workflow.tell(report)
         if not (hurry or acted):
             self.after_telling()
+            if self._ranks.has_peers and not self.has_kept:
+                self._keep_for_a_while()
         if saved and not hurry:
             self.run_hook()
 
@@ -122,11 +124,14 @@ class Reporter:
                 return
             if not (last and self.has_kept):
                 self._report = self._with_age(report)
-                self._kept_until = time.monotonic() + self._settings.grace + _ECHOES_BEYOND_GRACE
+                self._keep_for_a_while()
                 if self._save():
                     self.voice.say(f"{occasion}, so a snapshot is in {self._whereabouts()}")
             if last and self._report and self._report.findings:
                 self._termination_log.write(self._report)
+
+    def _keep_for_a_while(self) -> None:
+        self._kept_until = time.monotonic() + self._settings.grace + _ECHOES_BEYOND_GRACE
 
     def _with_age(self, report: Report) -> Report:
         age = round(report.snapshot.samples[-1].time - self._began, 1)

@@ -78,6 +78,9 @@ class RollCall:
     def is_open(self, question: Question) -> bool:
         return bool(self._entries(question))
 
+    def awaits_our_answer(self, question: Question) -> bool:
+        return [each for each in self._entries(question) if each.startswith(self._me)] == [f"{self._me}.coming"]
+
     def answer(self, question: Question, word: str) -> None:
         self._say(question, f"{len(self._ranks.numbers)}.{word}")
 
