@@ -1,5 +1,6 @@
 """Supervisors of one job that share a folder. The ranks are plain Python, and a socket's `recv` is their collective."""
 
+import contextlib
 import json
 import os
 import signal
@@ -11,6 +12,7 @@ import pytest
 from harness import DEADLOCK, IDLE_THREAD, UNHANG, cause, linux_only, wait_until
 
 from unhang.cluster.merge import merge_paths
+from unhang.observe.ranks import place_of
 from unhang.saved import load
 
 pytestmark = linux_only
@@ -81,12 +83,37 @@ def test_the_path_is_filled_in_and_every_process_has_its_rank(jobs, reports):
 
 def test_a_launcher_has_no_rank_though_it_was_given_one(jobs):
     jobs.write(DEADLOCK)
-    script = f"RANK=5 WORLD_SIZE=8 {sys.executable} main.py; exit $?"
+    script = f"sleep 999 & RANK=5 WORLD_SIZE=8 {sys.executable} main.py; exit $?"
     top = jobs.start("sh", "-c", script, env={"SLURM_PROCID": "1", "SLURM_NTASKS": "2"})
     report = jobs.why(top.pid)
     assert [
         each.get("rank") for each in report["snapshot"]["samples"][-1]["processes"] if each.get("member", True)
-    ] == [None, 5]
+    ] == [None, None, 5]
+
+
+def test_a_rank_is_not_hung_on_a_lock_that_its_neighbour_will_release(jobs, reports):
+    job = jobs.bare("""
+        import multiprocessing, os, time
+        def hold(lock, ready):
+            with lock:
+                ready.set()
+                time.sleep(999)
+        def want(lock, ready):
+            ready.wait()
+            with lock:
+                print("up")
+        if __name__ == "__main__":
+            context = multiprocessing.get_context("spawn")
+            shared = context.Lock(), context.Event()
+            for rank, target in enumerate((hold, want)):
+                os.environ.update(RANK=str(rank), WORLD_SIZE="2")
+                context.Process(target=target, args=shared).start()
+            multiprocessing.active_children()[0].join()
+        """)
+    seen = jobs.why(job.pid, lambda report: json.dumps(report["snapshot"]["samples"][0]).count("with lock:") >= 2)
+    (reports / "node.json").write_text(json.dumps(seen))
+    merged = merge_paths([str(reports)])
+    assert (merged.nodes[0].ranks, merged.verdict != "hung") == ((0, 1), True)
 
 
 @pytest.mark.parametrize(
@@ -137,7 +164,8 @@ def test_sigterm_to_every_process_at_once_leaves_the_snapshot(jobs, reports):
     jobs.let_pass(3)
     parent = psutil.Process(waiter.pid)
     for process in [*parent.children(recursive=True), parent]:
-        process.terminate()
+        with contextlib.suppress(psutil.NoSuchProcess):
+            process.terminate()
     assert waiter.status() == -signal.SIGTERM
     report = merge_paths([str(reports)])
     assert report.summary == "rank 0 waits in `allreduce` at rank0.py:5, most likely for rank 1, which no report shows"
@@ -149,20 +177,29 @@ def test_sigterm_to_every_process_at_once_leaves_the_snapshot(jobs, reports):
     ids=["under-stall", "at-exit"],
 )
 def test_a_rank_that_waits_for_a_working_one_is_left_alone(jobs, reports, waits, flags):
-    late_at_first = LINKED + WORKS_UNTIL_TOLD
-    ranks = start_pair(jobs, [waits, late_at_first], *flags)
+    ranks = start_pair(jobs, [waits, LINKED + WORKS_UNTIL_TOLD], *flags)
     if "--stall" in flags:
         wait_until(lambda: list(reports.glob(".*-status")), "the question")
         wait_until(lambda: not list(reports.glob(".*-status")), "the answer")
     jobs.let_pass(2)
     (jobs.folder / "enough").touch()
     assert [(job.status(), job.output) for job in ranks] == [(0, "up\n")] * 2
-    assert [each for each in os.listdir(reports) if not each.startswith(".")] == []
+    assert os.listdir(reports) == []
+
+
+def test_a_job_that_ends_well_in_the_middle_of_a_question_leaves_nothing(jobs, reports):
+    near, far = tcp_pair()
+    with near:
+        command = [sys.executable, jobs.write(WAITS), near.fileno()]
+        flags = ["--report", "reports/{rank}.json", "--stall", "1"]
+        job = jobs.run(None, *flags, command=command, env=variables(0), pass_fds=[near.fileno()])
+    wait_until(lambda: list(reports.glob(".*-status")), "the question, which nobody answers")
+    with far:
+        far.send(b".")
+    assert (job.status(), job.output, os.listdir(reports)) == (0, "up\n", [])
 
 
 def test_a_call_that_an_earlier_run_left_behind_is_not_answered(jobs, reports):
-    from unhang.observe.ranks import place_of
-
     room = reports / f".unhang-{place_of(variables(0)).launch.run}-save"
     room.mkdir()
     (room / "call-1000").touch()

@@ -108,7 +108,9 @@ def test_different_collectives_are_no_mismatch_while_a_rank_is_late_or_unseen(me
 def test_ranks_that_all_spin_in_one_collective_have_no_culprit(merged):
     reports = real("mpi-skip")
     frames = reports["0.json"].snapshot.samples[-1].processes[0].threads[0].frames
-    report = merged(reports | {"2.json": with_main_thread(reports["2.json"], 2, lambda t, _: replace(t, frames=frames))})
+    report = merged(
+        reports | {"2.json": with_main_thread(reports["2.json"], 2, lambda t, _: replace(t, frames=frames))}
+    )
     assert (report.verdict, guilty(report)) == ("stalled", set())
     assert report.summary.startswith("ranks 0-3 wait in `allreduce`")
 
@@ -121,7 +123,7 @@ def test_a_failure_that_only_echoes_another_is_not_the_headline(merged):
     reports = real("mpi-raise")
     report = merged(reports | {"0.json": with_processes(reports["2.json"], echo)})
     assert report.summary.startswith("rank 2 on node-b failed with ValueError")
-    assert "rank 0 on node-b failed with RuntimeError" in plain(report)
+    assert [each[:16] for each in report.findings[0].notes if "Connection closed" in each] == ["rank 0 on node-b"]
 
 
 @pytest.mark.parametrize("damage", [b"", b"{", b"\0" * 100, b'{"name": "config"}', "cut"])
@@ -159,7 +161,9 @@ def test_of_two_reports_of_a_rank_the_later_counts(merged):
 @pytest.mark.parametrize("hours", [-9, 9])
 def test_a_clock_that_is_off_does_not_make_a_report_stale(merged, case, hours):
     reports = real(case)
-    report = merged({name: dated(each, hours=hours * (each.snapshot.host == "node-b")) for name, each in reports.items()})
+    report = merged(
+        {name: dated(each, hours=hours * (each.snapshot.host == "node-b")) for name, each in reports.items()}
+    )
     assert (guilty(report), len(report.nodes)) == ({("node-b", 2)}, len(reports))
     assert any("clock" in each for each in report.unseen)
 

@@ -82,11 +82,11 @@ def test_why_inspects_a_batch_job_that_knows_nothing_of_unhang(jobs, shared, que
     daemon = next(each for each in psutil.process_iter() if each.name() == "slurmd" and "node-b" in each.cmdline())
     daemon.send_signal(signal.SIGSTOP)
     try:
-        _, report = why(jobs, number, lambda report: True, env={"UNHANG_NODE_TIMEOUT": "20"})
+        _, report = why(jobs, number, lambda report: True, env={"UNHANG_NODE_TIMEOUT": "45"})
     finally:
         daemon.send_signal(signal.SIGCONT)
     assert "most likely for ranks 2-3" in report["summary"]
-    assert any(each.startswith("node-b did not answer within 20 s") for each in report["unseen"])
+    assert any(each.startswith("node-b did not answer within 45 s") for each in report["unseen"])
     assert queue() == number
 
 

@@ -47,8 +47,10 @@ def upload(metrics):
 
 def evaluate(seconds):
     until, weights = time.monotonic() + seconds, torch.rand(200, 200)
-    while time.monotonic() < until:
+    for _batch in range(10**9):
         weights = (weights @ weights).tanh()
+        if time.monotonic() > until:
+            break
 
 
 def train(fault, model, metrics):

@@ -76,9 +76,12 @@ def _diagnose(
         return "working", _progress(working, served, groups), [story.held_up(each, []) for each in definite[:1]]
     unseen = sorted([*missing, *story.ranks_of([each for each in ranks if each.state == "unknown"])])
     if suspects:
-        findings = [story.held_up(suspects[0], groups), *_further(suspects[0], definite)]
-        shown = suspects[: len(findings)]
-        findings[0] = replace(findings[0], notes=(*findings[0].notes, *_the_rest(found, shown, working)))
+        reached = {(hop.part, hop.rank) for hop in suspects[0].hops}
+        others = [each for each in suspects[1:] if (each.part, each.members[0].rank) not in reached]
+        also = [each for each in others if each.weight < Weight.PERHAPS_LATE][: _MOST_FINDINGS - 1]
+        findings = [story.held_up(suspects[0], groups), *(story.held_up(each, []) for each in also)]
+        notes = _the_rest([*others[len(also) :], *served], working)
+        findings[0] = replace(findings[0], notes=(*findings[0].notes, *notes))
     elif not groups:
         return "unknown", f"too little could be seen: {everyone[0].summary if everyone else 'no rank is left'}", []
     elif unseen:
@@ -87,29 +90,17 @@ def _diagnose(
         findings = [story.mismatch(groups)]
     else:
         findings = [story.all_waiting(groups, size_known)]
-    first = findings[0]
-    hosts = names.count(len({part.node.host for part in parts}), "host")
-    seen = f"{names.count(len(story.ranks_of(ranks)), 'rank')} on {hosts}" if story.ranks_of(ranks) else hosts
-    findings[0] = replace(
-        first,
-        evidence=(
-            *first.evidence,
-            f"{names.count(len(parts), 'report')} cover {seen}".replace("1 report cover", "1 report covers"),
-        ),
-    )
+    first = findings[0] = replace(findings[0], evidence=(*findings[0].evidence, _coverage(parts)))
     return "hung" if first.proven else "stalled", first.summary, findings
 
 
-def _further(first: Suspect, definite: Sequence[Suspect]) -> list[Finding]:
-    """Other definite faults, unless the first one's trail has already led there."""
-    reached = {(hop.part, hop.rank) for hop in first.hops}
-    others = [each for each in definite if each is not first and (each.part, each.members[0].rank) not in reached]
-    return [story.held_up(each, []) for each in others[: _MOST_FINDINGS - 1]]
+def _coverage(parts: Sequence[Part]) -> str:
+    ranks, hosts = sum(len(part.node.ranks) for part in parts), len({part.node.host for part in parts})
+    of_ranks = f" of {names.count(ranks, 'rank')}" * bool(ranks)
+    return f"merged from {names.count(len(parts), 'report')}{of_ranks} on {names.count(hosts, 'host')}"
 
 
-def _the_rest(found: Sequence[Suspect], shown: Sequence[Suspect], working: Sequence[Standing]) -> Iterator[str]:
-    reached = {(hop.part, hop.rank) for hop in shown[0].hops}
-    rest = [each for each in found[len(shown) :] if (each.part, each.members[0].rank) not in reached]
+def _the_rest(rest: Sequence[Suspect], working: Sequence[Standing]) -> Iterator[str]:
     for each in rest[:_MOST_NAMED]:
         yield f"{story.who(each.members)}{story.place(each.members[0])}: {each.finding.summary}"
     if ranks := [rank for each in rest[_MOST_NAMED:] for rank in story.ranks_of(each.members)]:

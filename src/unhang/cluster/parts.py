@@ -88,13 +88,14 @@ def load(paths: Sequence[str]) -> tuple[list[Part], list[str]]:
             if not stat.S_ISREG(status.st_mode):
                 raise UsageError(f"{path} is not a regular file", "it is left out")
             report = saved.load(path)
+            if not (report.nodes or report.snapshot.pasted):  # which `show` made, and saved beside its sources
+                parts.append(part_of(path, report, _reloader(path), status.st_mtime))
         except OSError as error:
             problems.append(f"{path} cannot be read ({error.strerror})")
         except UsageError as error:
             problems.append(str(error).rpartition("; ")[0])
-        else:
-            if not report.nodes:  # an earlier merge, saved beside what it was made from
-                parts.append(part_of(path, report, _reloader(path), status.st_mtime))
+        except Exception as error:  # such as facts that contradict each other
+            problems.append(f"{path} is damaged (it cannot be diagnosed: {error!r})")
     return parts, problems
 
 

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import dataclasses
-from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from typing import Literal
 
@@ -37,27 +36,25 @@ class Standing:
 
 
 def standings(snapshot: Snapshot) -> Iterator[Standing]:
-    heads: dict[int, Process] = {}
-    for process in snapshot.samples[-1].processes:
-        if process.rank is not None and process.state != "Z":
-            heads.setdefault(process.rank, process)
-    if not heads and not any(process.launch for process in snapshot.samples[-1].processes):
+    latest = snapshot.samples[-1].processes
+    if not any(process.launch for process in latest):
         yield _standing(diagnose(snapshot), None, snapshot.host)
-    for rank, own in _by_rank(snapshot, heads):
-        yield _plainly_waiting(Job(own), rank) or _standing(diagnose(own), rank, snapshot.host)
-
-
-def _by_rank(snapshot: Snapshot, heads: dict[int, Process]) -> Iterator[tuple[int, Snapshot]]:
-    """Cut a node's snapshot into one for each rank, as if each had been a job of its own."""
-    families: list[dict[int | None, list[Process]]] = [defaultdict(list) for _ in snapshot.samples]
-    for family, sample in zip(families, snapshot.samples, strict=True):
-        for process in sample.processes:
-            family[process.rank if process.member else None].append(process)
-    # The launcher may hold the other end of a rank's pipe.
-    around = [replace(each, member=False, threads=()) for each in families[-1][None]]
+        return
+    heads = {each.rank: each for each in reversed(latest) if each.rank is not None and each.state != "Z"}
     for rank, head in sorted(heads.items()):
-        samples = [replace(s, processes=(*f[rank], *around)) for f, s in zip(families, snapshot.samples, strict=True)]
-        yield rank, replace(snapshot, root=head.pid, samples=tuple(samples))
+        waiting = _plainly_waiting(Job(_of_one_rank(snapshot, head)), rank)
+        yield waiting or _standing(diagnose(_of_one_rank(snapshot, head, neighbours=True)), rank, snapshot.host)
+
+
+def _of_one_rank(snapshot: Snapshot, head: Process, neighbours: bool = False) -> Snapshot:
+    """As if it had been a job of its own. Its `neighbours` are outsiders, who may yet hold its locks and pipes."""
+
+    def seen(processes: Sequence[Process]) -> tuple[Process, ...]:
+        others = (replace(each, member=False, threads=()) for each in processes if each.rank != head.rank)
+        return (*(each for each in processes if each.rank == head.rank), *(others if neighbours else ()))
+
+    samples = tuple(replace(sample, processes=seen(sample.processes)) for sample in snapshot.samples)
+    return replace(snapshot, root=head.pid, samples=samples)
 
 
 def _plainly_waiting(job: Job, rank: int) -> Standing | None:
@@ -77,7 +74,8 @@ def _standing(diagnosis: Diagnosis, rank: int | None, host: str) -> Standing:
     report, job = diagnosis.report, diagnosis.job
     path = list(diagnosis.outlook.parties if diagnosis.outlook else diagnosis.path) or list(filter(None, [job.top]))
     finding = report.findings[0] if diagnosis.outlook else None
-    at = next(filter(None, (names.place(party.frames) for party in path)), None)
+    places = (names.place(party.frames) for party in sorted(path, key=lambda each: not each.own_frames))
+    at = next(filter(None, places), None)
     seen = Standing(rank, host, job.snapshot.root, "working", report.phase, at, report.summary)
     if report.verdict == "unknown":
         return dataclasses.replace(seen, state="unknown")

@@ -101,14 +101,13 @@ def held_up(suspect: Suspect, groups: Groups) -> Finding:
     if suspect.is_cycle:
         fix = "make one side send before it reads, and give each wait on the network a timeout"
         return replace(story, cause="lock-cycle", fix=fix)
-    if groups and suspect.weight is Weight.PERHAPS_LATE and not beyond:
-        late = f"{spans.named(ranks_of(members))} may only be late"
-        if own.cause in ("external-wait", "never-signalled") and not members[0].awaits:
-            return replace(
-                story, cause="collective-mismatch", fix=f"if that is not expected, {_SAME_ORDER}", notes=(*notes, late)
-            )
-        return replace(story, notes=(*notes, late))
+    if _may_be_late(suspect, groups) and own.cause in ("external-wait", "never-signalled") and not members[0].awaits:
+        return replace(story, cause="collective-mismatch", fix=f"if it is not just late, {_SAME_ORDER}")
     return story
+
+
+def _may_be_late(suspect: Suspect, groups: Groups) -> bool:
+    return bool(groups) and suspect.weight is Weight.PERHAPS_LATE
 
 
 def _headline(suspect: Suspect, groups: Groups) -> str:
@@ -122,7 +121,8 @@ def _headline(suspect: Suspect, groups: Groups) -> str:
         )
     start = f"{who(members)}{place(members[0])}"
     if waiting:
-        start = f"{who(members)} hold{'s' * one} up {names.count(len(waiting), 'other rank')}{place(members[0])}"
+        late = ", which may only be late," * _may_be_late(suspect, groups)
+        start = f"{who(members)}{late} hold{'s' * one} up {names.count(len(waiting), 'other rank')}{place(members[0])}"
     if suspect.is_cycle:
         return f"{start}: it and {suspect.hops[0].who} on {suspect.hops[0].part.node.host} wait for each other over TCP"
     if suspect.hops:

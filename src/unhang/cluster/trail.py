@@ -46,11 +46,15 @@ class Trails:
         while len(hops) < _MOST_HOPS and (far := next(self._far_ends(part, awaited), None)):
             socket, part, graph, party = far
             job, chain = graph.job, Chain(graph, party)
+            if graph.waits[party].outside == "listener" or (party.process.python and not party.thread.python):
+                break  # an idle server, such as torch's store, has no answer to give until someone else brings it
             who = names.party_name(job, party)
             evidence = f"the other end of the connection to {socket.remote} belongs to {who} on {part.node.host}"
             explanations = [] if chain.progressing() else explain(chain)[:1]
-            found = finding(chain, explanations, proven=not graph.is_live(party)) if explanations else None
-            cycle = (part, party.tid) in seen
+            proven = party.is_main and not graph.is_live(party)  # otherwise its process may yet close the connection
+            found = finding(chain, explanations, proven) if explanations else None
+            waits_for_all = found is not None and graph.waits[explanations[0].parties[-1]].kind == "collective"
+            cycle = (part, party.tid) in seen or waits_for_all
             hops.append(Hop(part, party.process.rank, who, evidence, found, cycle))
             if found is None or cycle:
                 break

@@ -5,7 +5,7 @@ from __future__ import annotations
 import os
 import re
 import zlib
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
@@ -38,6 +38,7 @@ class Place(NamedTuple):
     rank: int
     launch: Launch
     claim: object  # equal for a rank and the children that merely inherit its variables
+    claims: frozenset[object]  # with those of the outer launchers
 
 
 def job_id(variables: Variables) -> str:
@@ -67,6 +68,7 @@ def _claims(variables: Variables) -> dict[str, tuple[int, int | None, str]]:
 def place_of(variables: Variables, ancestors: Iterable[Variables] = ()) -> Place | None:
     """The innermost launcher's word counts: the one whose variables the fewest ancestors share."""
     claims = _claims(variables)
+    every = frozenset(claims.items())
     for above in map(_claims, ancestors if len(claims) > 1 else ()):
         if newer := {name: claim for name, claim in claims.items() if above.get(name) != claim}:
             claims = newer
@@ -82,7 +84,7 @@ def place_of(variables: Variables, ancestors: Iterable[Variables] = ()) -> Place
     own_step = _TORCHRUN not in variables and "OMPI_COMM_WORLD_RANK" not in variables
     marks = [variables.get(name, "") for name in (*_RUNS, *["SLURM_STEP_ID"] * own_step)]
     run = f"{zlib.crc32(ascii(marks).encode()):08x}"
-    return Place(rank, Launch(job_id(variables), run, size, mpi=any(name in variables for name in _MPI)), claim)
+    return Place(rank, Launch(job_id(variables), run, size, mpi=any(name in variables for name in _MPI)), claim, every)
 
 
 def _variables(pid: int) -> Variables:
@@ -116,42 +118,47 @@ class Ranks:
 
     launch: Launch | None = None
     numbers: frozenset[int] = frozenset()
-    _places: dict[tuple[object, ...], Place | None] = field(default_factory=dict)
-    _launchers: dict[tuple[int, int], Launch] = field(default_factory=dict)
+    _read: dict[tuple[int, int], tuple[object, Place | None]] = field(default_factory=dict)
+    _outer: set[object] = field(default_factory=set)  # the claims of launchers, which their helpers inherit too
 
     @property
     def has_peers(self) -> bool:
         """The job has ranks that are not among these processes."""
         return self.launch is not None and (self.launch.size is None or self.launch.size > len(self.numbers))
 
-    def label(self, processes: Iterable[Process]) -> tuple[Process, ...]:
+    def label(self, processes: Sequence[Process]) -> tuple[Process, ...]:
         """A rank's children have its rank, and a launcher has none, even if an outer one gave it one."""
-        host, everyone = os.uname().nodename, {each.pid: each for each in processes}
-        known, self._places = self._places, {}
-        places: dict[int, Place | None] = {}
-        for each in (each for each in everyone.values() if each.member):
-            # A fork has its parent's variables. An exec brings new ones, which are empty until it is complete.
-            key = (each.pid, each.start_ticks, each.forked, each.argv, each.python is None)
-            is_known = key in known and (known[key] or each.python)
-            inherits = each.forked and each.ppid in places and each.python and everyone[each.ppid].argv == each.argv
-            own = self._places[key] = known[key] if is_known else None if inherits else place_of_process(each.pid)
-            # A child may have been given an empty environment, or have written its title over it.
-            above = places.get(each.ppid)
-            places[each.pid] = above if own is None or (above and above.claim == own.claim) else own
-        for pid, place in places.items():
-            line = {pid}
-            while place and (pid := everyone[pid].ppid) in places and pid not in line:
-                line.add(pid)
-                if places[pid] is not place:
-                    self._launchers[pid, everyone[pid].start_ticks] = place.launch
-        labelled = []
-        for each in everyone.values():
-            launched = self._launchers.get((each.pid, each.start_ticks))
-            place = None if launched else places.get(each.pid)
-            rank, launch = (place.rank, place.launch) if place else (None, launched)
-            labelled.append(replace(each, host=host, rank=rank, launch=launch))
-        if ranked := [(each.rank, each.launch) for each in labelled if each.rank is not None]:
-            launch = ranked[-1][1]
+        places = self._places([each for each in processes if each.member])
+        ranked = {pid: place for pid, place in places.items() if place and place.claim not in self._outer}
+        if ranked:
+            launch = next(reversed(ranked.values())).launch
             earlier = self.numbers if launch == self.launch else frozenset()
-            self.launch, self.numbers = launch, earlier | {rank for rank, each in ranked if each == launch}
-        return tuple(labelled)
+            self.launch, self.numbers = launch, earlier | {e.rank for e in ranked.values() if e.launch == launch}
+        host = os.uname().nodename
+        return tuple(
+            replace(each, host=host, rank=place.rank, launch=place.launch)
+            if (place := ranked.get(each.pid))
+            else replace(each, host=host, launch=self.launch if each.member else None)
+            for each in processes
+        )
+
+    def _places(self, members: Sequence[Process]) -> dict[int, Place | None]:
+        known, self._read = self._read, {}
+        places: dict[int, Place | None] = {}
+        commands = {each.pid: each.argv for each in members}
+        for each in members:  # parents first
+            # A fork has its parent's variables. An exec brings new ones, which are empty until it is complete.
+            key, program = (each.pid, each.start_ticks), (each.forked, each.argv, each.python is None)
+            before, own = known.get(key, (None, None))
+            is_known = each.state == "Z" or (before == program and (own or each.python))
+            inherits = each.forked and each.python and commands.get(each.ppid) == each.argv
+            if not (is_known or inherits):
+                own = place_of_process(each.pid)
+            self._read[key] = program, own
+            above = places.get(each.ppid)
+            if own and above and own.claim not in above.claims:
+                self._outer.add(above.claim)
+                above = None
+            # A child may have been given an empty environment, or have written its title over it.
+            places[each.pid] = above or own
+        return places

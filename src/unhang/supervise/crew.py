@@ -19,6 +19,8 @@ from unhang.supervise.watch import Watch
 
 _ECHOES_WITHIN = 15.0  # a rank whose peer has gone raises, and takes some time to exit
 _STOPPED_LOOK_EVERY = 60.0
+_FIRST_ANSWERS = 2.5
+_FIRST_ANSWERS_BEFORE_A_KILL = 10.0  # of a job that may be healthy
 
 
 class Crew:
@@ -106,7 +108,8 @@ class Crew:
         only_the_launcher = all(process.rank is None for process in diagnosis.job.processes.values())
         if not (_waiter(diagnosis) or only_the_launcher) or not (failed or finding.cause == "external-wait"):
             return False
-        answers = self._roll.call("status", spin := _spin(diagnosis) or "stuck")
+        spin = _spin(diagnosis) or "stuck"
+        answers = self._roll.call("status", spin, _FIRST_ANSWERS if failed else _FIRST_ANSWERS_BEFORE_A_KILL)
         if answers is None:
             return True  # the one who asked has the answers, and acts on them
         if failed:
@@ -118,7 +121,7 @@ class Crew:
     def _gather_snapshots(self) -> None:
         """Give the others time to save theirs, since the launcher will kill them once this part ends."""
         if self._ranks.has_peers and (not self._reporter.has_kept or self._roll.is_open("save")):
-            self._roll.call("save", "stuck")
+            self._roll.call("save", "stuck", _FIRST_ANSWERS)
 
     def cancelled(self) -> bool:
         """Save what was last seen, since a new look would be too late. Return False if there is nothing to add."""
@@ -131,10 +134,11 @@ class Crew:
             self._reporter.keep(diagnosis.report, "SIGTERM came", last=True)
         return True
 
-    def failed(self) -> None:
-        """The job has ended badly, which it may have done because another rank was ended."""
+    def part(self, failed: bool) -> None:
+        """The job has ended. If it failed, that may be because another rank was ended."""
         watch = self._watch
-        if not self._ranks.has_peers or watch.rescue.begun:
+        self._roll.withdraw()
+        if not failed or not self._ranks.has_peers or watch.rescue.begun:
             return
         if self._waited and time.monotonic() - self._waited[0] < _ECHOES_WITHIN:
             self._reporter.keep(self._waited[1].report, "the job failed after a wait for other ranks", last=True)

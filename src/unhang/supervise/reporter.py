@@ -62,6 +62,7 @@ class Reporter:
     def __init__(self, settings: Settings, began: float, ranks: Ranks | None = None) -> None:
         self.voice = Voice()
         self.after_telling: Callable[[], None] = lambda: None
+        self.path_is_taken = False  # by the rank's last snapshot, which a report on its leftovers must not replace
         self._workflow = Workflow(self.voice.write)
         self._termination_log = TerminationLog()
         self._settings = settings
@@ -171,7 +172,7 @@ class Reporter:
         name = f"{time.strftime('%Y%m%d-%H%M%S')}-{report.snapshot.root}{own}.json"
         shared = asked_for or (destination.default_template() if ranks.has_peers else None)
         spare = (os.path.join(state_folder(), name), os.path.join(tempfile.gettempdir(), f"unhang-{name}"))
-        for template in filter(None, (shared, *spare)):
+        for template in filter(None, spare if self.path_is_taken else (shared, *spare)):
             try:
                 self._path = destination.save_first(template, report, ranks)
             except OSError as error:

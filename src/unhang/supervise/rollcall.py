@@ -10,6 +10,7 @@ from __future__ import annotations
 import contextlib
 import os
 import shutil
+import threading
 import time
 from dataclasses import dataclass
 from typing import Literal
@@ -20,7 +21,6 @@ Question = Literal["save", "status"]
 QUESTIONS: tuple[Question, ...] = ("save", "status")
 
 LISTEN_EVERY = 1.0
-_FIRST_ANSWERS = 2.5
 _LAST_ANSWERS = 15.0
 _ABANDONED_AFTER = 30.0  # its caller was killed
 _LOOK_EVERY = 0.2
@@ -39,7 +39,9 @@ class RollCall:
         self._me = os.urandom(6).hex()
         self._began = time.time() - (time.monotonic() - began)
         self._heard: dict[str, float] = {}
-        self._listened = False
+        self._listened = self._withdrawn = False
+        self._ours: Question | None = None
+        self._lock = threading.RLock()
 
     def _room(self, question: Question) -> str:
         return os.path.join(self._folder, f".unhang-{self._ranks.launch.run if self._ranks.launch else ''}-{question}")
@@ -84,18 +86,31 @@ class RollCall:
     def answer(self, question: Question, word: str) -> None:
         self._say(question, f"{len(self._ranks.numbers)}.{word}")
 
-    def call(self, question: Question, own_answer: str) -> Answers | None:
-        """Wait for the others. Return None if this joined a call that its caller closed first."""
-        ours = not self.is_open(question) and self._open(question, own_answer)
-        if not ours and not self.is_open(question):
+    def call(self, question: Question, own_answer: str, patience: float) -> Answers | None:
+        """Wait so long for the others, or longer for one who has promised. None if another called, and closed first."""
+        with self._lock:
+            if not (self._withdrawn or self.is_open(question)) and self._open(question, own_answer):
+                self._ours = question
+        if not self._ours and not self.is_open(question):
             return Answers(frozenset(), complete=False)  # the folder cannot be written
         self.answer(question, own_answer)
         try:
-            return self._wait(question)
+            return self._wait(question, patience)
         finally:
-            if ours:
-                time.sleep(_LINGER * (question == "status"))
-                self._close(question)
+            time.sleep(_LINGER * (self._ours == "status"))
+            self._close_ours()
+
+    def withdraw(self) -> None:
+        """Leave nothing in the folder, since we are about to be ended."""
+        with self._lock:
+            self._withdrawn = True
+            self._close_ours()
+
+    def _close_ours(self) -> None:
+        with self._lock:
+            if self._ours:
+                self._close(self._ours)
+            self._ours = None
 
     def _open(self, question: Question, own_answer: str) -> bool:
         draft = os.path.join(self._folder, f".unhang-{self._me}")
@@ -118,14 +133,14 @@ class RollCall:
             os.rename(self._room(question), closed)
         shutil.rmtree(closed, ignore_errors=True)
 
-    def _wait(self, question: Question) -> Answers | None:
+    def _wait(self, question: Question, patience: float) -> Answers | None:
         began, size = time.monotonic(), self._ranks.launch.size if self._ranks.launch else None
         while entries := self._entries(question):
             words = [each.split(".") for each in entries]
             answers = {each[0]: (int(each[1]), each[2]) for each in words if len(each) == 3 and each[1].isdecimal()}
             complete = size is not None and sum(count for count, _ in answers.values()) >= size
             awaited = any(each[1:] == ["coming"] and each[0] not in answers for each in words)
-            if complete or time.monotonic() - began > (_LAST_ANSWERS if awaited else _FIRST_ANSWERS):
+            if complete or time.monotonic() - began > (_LAST_ANSWERS if awaited else patience):
                 return Answers(frozenset(word for who, (_, word) in answers.items() if who != self._me), complete)
             time.sleep(_LOOK_EVERY)
         return None

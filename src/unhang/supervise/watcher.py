@@ -42,6 +42,7 @@ class Watcher:
         asker = signals.Asker(self.observer, records)
         self.observer.ask = asker.describe
         self.reporter = Reporter(self.settings, given["began"], self.observer.ranks)
+        self.reporter.path_is_taken = given.get("kept", False)
         self.rescue = Rescue(self.observer, asker, self.reporter, self._tell_parent)
         self.watch = Watch(
             self.observer, records, self.rescue, self.settings, given["began"], self._pause, self._is_suspended
@@ -87,16 +88,16 @@ class Watcher:
             if order.strip() == "cancelled":
                 with self._cancelling:
                     self._cancelled()
-            elif order.strip() == "failed":
+            elif order.strip() in ("failed", "succeeded"):
                 with self._cancelling:
-                    self.crew.failed()
-                self._tell_parent("parted")
+                    self.crew.part(failed=order.strip() == "failed")
+                self._tell_parent("kept\nparted" if self.reporter.has_kept else "parted")
             elif order.strip() == "ended":
                 self._heard_the_end.set()
             os.write(self._wake, b".")
         # The parent was killed, so nobody could give the job's status or clean up.
         remove_folder(self.folder)
-        self.crew.failed()
+        self.crew.part(failed=True)
         os._exit(0)
 
     def _cancelled(self) -> None:

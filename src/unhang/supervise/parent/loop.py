@@ -19,7 +19,7 @@ _WATCH_AFTER = 0.25  # a shorter job never pays for a watcher
 _MOST_STARTS = 4
 _SILENCE = 90.0  # a watcher that says nothing for so long is stuck
 _REPORT_BEFORE_SIGTERM = 0.4
-_PARTING = 1.5  # for a rank's watcher to save its snapshot on a shared filesystem
+_PARTING = 1.5  # for a rank's watcher to save its snapshot, and to tidy the folder that the ranks share
 _HELPERS_LEAVE = 0.1
 _WIND_DOWN = 20.0  # what the watcher gets, beyond the grace, to finish after a timeout or after the job
 _KILL_AFTER = 3.0
@@ -183,10 +183,10 @@ class Parent:
         self._deadlines.clear()
         if self.watcher and (self.ledger.interfered or self.ledger.facts & {"reporting", "timeout"}):
             self._wind_down()
-        elif self.watcher and "ranked" in self.ledger.facts and status:
+        elif self.watcher and "ranked" in self.ledger.facts:
             if status == -signal.SIGTERM:  # ours may be yet to come
                 self.watcher.tell("cancelled")
-            self.watcher.tell("failed")
+            self.watcher.tell("failed" if status else "succeeded")
             self._after(self._move_on, _PARTING)
         elif self.watcher and "stalled" in self.ledger.facts and status == -signal.SIGTERM:
             self._after(self._give_up, _REPORT_BEFORE_SIGTERM)
@@ -222,6 +222,7 @@ class Parent:
             "folder": self.folder,
             "output": self._output,
             "over": self.status is not None,
+            "kept": "kept" in self.ledger.facts,
             "settings": vars(self.settings),
         }
         try:
