@@ -13,6 +13,7 @@ from unhang.cluster.standing import Standing, standings
 from unhang.errors import UsageError
 from unhang.model.report import Action, Node, Report
 from unhang.model.snapshot import Launch, Socket
+from unhang.observe.ranks import MOST_RANKS
 
 
 @dataclass(frozen=True, eq=False)
@@ -52,6 +53,8 @@ def part_of(name: str, report: Report, reload: Callable[[], Report], written: fl
     latest = snapshot.samples[-1]
     found = list(standings(snapshot))
     launches = sorted((each for each in latest.processes if each.launch), key=lambda each: each.rank is None)
+    if any(max(each.rank or 0, each.launch.size or 0) > MOST_RANKS for each in launches if each.launch):
+        raise ValueError("no job has so many ranks")
     connected = [each for each in latest.sockets.values() if each.family == "tcp" and each.remote]
     listening = [each for each in latest.sockets.values() if each.family == "tcp" and each.listening]
     return Part(

@@ -32,6 +32,7 @@ _RUNS = (*_JOBS, "SLURM_RESTART_COUNT", "MASTER_PORT")
 _OTHERS = ("LOCAL_RANK", "SLURM_STEP_ID", "SLURMD_NODENAME")
 _NAMES = frozenset({*_RANKS, *(name for sizes in _RANKS.values() for name in sizes), *_RUNS, *_OTHERS})
 _MOST_ANCESTORS = 32
+MOST_RANKS = 9_999_999
 
 
 class Place(NamedTuple):
@@ -50,7 +51,7 @@ def job_id(variables: Variables) -> str:
 
 def _number(variables: Variables, name: str) -> int | None:
     text = variables.get(name, "").strip()
-    return int(text) if text.isascii() and text.isdigit() and len(text) < 8 else None
+    return int(text) if text.isascii() and text.isdigit() and len(text) <= len(str(MOST_RANKS)) else None
 
 
 def _claims(variables: Variables) -> dict[str, tuple[int, int | None, str]]:
