@@ -35,6 +35,7 @@ def test_a_rank_that_raised_and_waits_in_finalize(jobs, hosts, shared):
     report = shared.merged()
     assert report.summary.startswith("rank 2 on node-b failed with ValueError: the residual is not a number")
     assert shared.line("solve.py", "raise") in report.summary
+    assert "python -m mpi4py" in report.findings[0].fix
     assert report.findings[0].chain[0].who == "ranks 0-1,3"
 
 

@@ -17,6 +17,7 @@ _LOOK_AT_THE_OTHERS = (
     "this rank only waits, so find the one that has not come: `unhang show FOLDER` merges the nodes' reports, "
     "and `unhang why --slurm JOB` looks at a live job"
 )
+_ABORT_INSTEAD = "start the program with `python -m mpi4py`, which aborts the job when a rank raises"
 
 
 def with_ranks(job: Job, finding: Finding) -> Finding:
@@ -32,8 +33,11 @@ def with_ranks(job: Job, finding: Finding) -> Finding:
     culprits = (replace(each, started_at=None) if each.tid in launched else each for each in finding.culprits)
     finding = replace(finding, chain=tuple(map(placed, finding.chain)), culprits=tuple(map(placed, culprits)))
     last = job.parties.get(finding.chain[-1].tid) if finding.chain else None
-    if finding.cause == "external-wait" and last and last.process.launch and collective_of(last.process, last.thread):
-        finding = replace(finding, fix=_LOOK_AT_THE_OTHERS)
+    if last and last.process.launch and (call := collective_of(last.process, last.thread)):
+        if finding.cause == "external-wait":
+            finding = replace(finding, fix=_LOOK_AT_THE_OTHERS)
+        elif call.name == "Finalize" and ranks.has_failed(job, last.process):
+            finding = replace(finding, fix=_ABORT_INSTEAD)
     shutdown = finding.shutdown
     if shutdown and shutdown.exception and job.processes[shutdown.pid].rank is not None:
         reason = finding.summary.removeprefix(f"{shutdown.who} ")

@@ -12,11 +12,12 @@ from unhang.diagnose import Diagnosis, names
 from unhang.diagnose.collectives import collective_of
 from unhang.diagnose.job import Party
 from unhang.diagnose.stage import stage_of
-from unhang.supervise import destination, rollcall
+from unhang.supervise import destination, policy, rollcall
 from unhang.supervise.lookout import Lookout
-from unhang.supervise.rollcall import Question, RollCall
+from unhang.supervise.rollcall import Answers, Question, RollCall
 from unhang.supervise.watch import Watch
 
+_WAITING = "waiting"
 _ECHOES_WITHIN = 15.0  # a rank whose peer has gone raises, and takes some time to exit
 _STOPPED_LOOK_EVERY = 60.0
 _FIRST_ANSWERS = 2.5
@@ -30,9 +31,10 @@ class Crew:
         template = watch.settings.report or destination.default_template()
         self._roll = RollCall(destination.common_folder(template), self._ranks, watch.began)
         self._asked: queue.SimpleQueue[Question] = queue.SimpleQueue()
-        self._moved = time.monotonic()
+        self._moved = self._wondered = time.monotonic()
         self._waited: tuple[float, Diagnosis] | None = None  # the last time that it was seen in a collective
         self._stopped: tuple[float, Diagnosis] | None = None
+        self._has_spoken = False  # of the present stall
         self._glanced = self.joined = False
         watch.is_excused = self._is_excused
         self._reporter.after_telling = self._gather_snapshots
@@ -54,6 +56,9 @@ class Crew:
         self._take_note()
         while not self._asked.empty():
             self._answer(self._asked.get())
+        if time.monotonic() - max(self._moved, self._wondered) > policy.REPORT_WHILE_RUNNING:
+            self._wondered = time.monotonic()
+            self._report_if_all_wait()
 
     def _listen(self) -> None:
         while True:
@@ -65,19 +70,23 @@ class Crew:
     def _take_note(self) -> None:
         now, latest, root = time.monotonic(), self._watch.latest, self._observer.scope.root
         # The watch does not look at a stopped job, and a scheduler continues it just before SIGTERM.
-        if (top := self._observer.pulse(root, root)) and top.state in "Tt":
+        if self._observer.is_stopped(root):
             if self._stopped is None or now - self._stopped[0] > _STOPPED_LOOK_EVERY:
                 self._stopped = now, self._look()
             return
         if self._stopped and latest and latest.job.latest.time > self._stopped[0]:
             self._stopped = None
         if latest is None or _moves(latest):
-            self._moved = now
+            self._moved, self._has_spoken = now, False
         elif _waiter(latest):
             self._waited = now, latest
 
     def _look(self) -> Diagnosis:
-        return Lookout(self._observer, time.sleep).look()  # so that the watch keeps its own samples
+        thorough, self._observer.thorough = self._observer.thorough, True
+        try:
+            return Lookout(self._observer, time.sleep).look()  # so that the watch keeps its own samples
+        finally:
+            self._observer.thorough = thorough
 
     def _answer(self, question: Question) -> None:
         if not self._roll.awaits_our_answer(question) and (question == "status" or self._reporter.has_kept):
@@ -86,6 +95,7 @@ class Crew:
         self._observer.may_ask = question == "save" and self._stopped is None and not self._has_just_moved()
         diagnosis = self._look()
         if question == "save" and diagnosis.job.top:
+            self._has_spoken = True
             self._reporter.keep(diagnosis.report, "another part of the job is stuck")
         self._roll.answer(question, self._status(diagnosis))
 
@@ -97,7 +107,7 @@ class Crew:
             return "leaving"
         if _moves(diagnosis) or self._has_just_moved() or self._watch.listener.listen().patient:
             return "working"
-        return _spin(diagnosis) or "stuck"
+        return _waiting_word(diagnosis) or "stuck"
 
     def _is_excused(self, diagnosis: Diagnosis) -> bool:
         """One node's quiet says nothing of the job if all that it does is wait for the others."""
@@ -108,18 +118,33 @@ class Crew:
         only_the_launcher = all(process.rank is None for process in diagnosis.job.processes.values())
         if not (_waiter(diagnosis) or only_the_launcher) or not (failed or finding.cause == "external-wait"):
             return False
-        spin = _spin(diagnosis) or "stuck"
-        answers = self._roll.call("status", spin, _FIRST_ANSWERS if failed else _FIRST_ANSWERS_BEFORE_A_KILL)
+        own = _waiting_word(diagnosis) or "stuck"
+        answers = self._roll.call("status", own, _FIRST_ANSWERS if failed else _FIRST_ANSWERS_BEFORE_A_KILL)
         if answers is None:
             return True  # the one who asked has the answers, and acts on them
         if failed:
             return "leaving" in answers.given  # such as saving a checkpoint, before the same barrier
-        # If every rank spins in the same call, it is moving data.
-        all_alike = spin != "stuck" and answers.complete and answers.given == {spin}
-        return all_alike or not answers.given.isdisjoint({"working", "leaving"})
+        return _moves_data(own, answers) or not answers.given.isdisjoint({"working", "leaving"})
+
+    def _report_if_all_wait(self) -> None:
+        """No node can see by itself that every rank waits for the others, and so that none is late."""
+        watch, latest = self._watch, self._watch.latest
+        if latest is None or not _waiter(latest) or self._has_spoken or watch.rescue.begun:
+            return
+        diagnosis = self._look()
+        if not (own := self._status(diagnosis)).startswith(_WAITING):
+            return
+        answers = self._roll.call("status", own, _FIRST_ANSWERS_BEFORE_A_KILL)
+        everyone = answers and answers.complete and all(each.startswith(_WAITING) for each in answers.given)
+        if answers and everyone and not _moves_data(own, answers):
+            self._has_spoken = True
+            watch.rescue.ledger("reporting")
+            self._reporter.tell(diagnosis.report, "every rank waits for the others; the job is left as it is")
+            watch.rescue.ledger("told")
 
     def _gather_snapshots(self) -> None:
         """Give the others time to save theirs, since the launcher will kill them once this part ends."""
+        self._has_spoken = True
         if self._ranks.has_peers and (not self._reporter.has_kept or self._roll.is_open("save")):
             self._roll.call("save", "stuck", _FIRST_ANSWERS)
 
@@ -155,12 +180,17 @@ def _waiter(diagnosis: Diagnosis) -> Party | None:
     return next((each for each in parties if collective_of(each.process, each.thread)), None)
 
 
-def _spin(diagnosis: Diagnosis) -> str:
-    """A word that is the same for all who spin in the same collective."""
+def _waiting_word(diagnosis: Diagnosis) -> str:
+    """Those who spin in a collective also say in which."""
     waiter = _waiter(diagnosis)
-    if waiter is None or not waiter.activity.busy_waits:
+    if waiter is None:
         return ""
     call, at = collective_of(waiter.process, waiter.thread), names.place(waiter.frames)
-    if call is None or not call.is_for_all:
-        return ""
-    return f"in{zlib.crc32(ascii((call.name, at and names.at(at))).encode()):x}"
+    if not (waiter.activity.busy_waits and call and call.is_for_all):
+        return _WAITING
+    return f"{_WAITING}-{zlib.crc32(ascii((call.name, at and names.at(at))).encode()):x}"
+
+
+def _moves_data(own: str, answers: Answers) -> bool:
+    """If every rank spins in the same call, none is missing from it."""
+    return own.startswith(f"{_WAITING}-") and answers.complete and answers.given == {own}

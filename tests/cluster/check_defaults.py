@@ -1,0 +1,41 @@
+"""What supervisors do with no options, which takes five idle minutes to see."""
+
+import time
+
+from harness import PATIENCE, UNHANG
+from hosts import NODES
+
+from unhang.cluster.merge import merge_paths
+from unhang.supervise.policy import REPORT_WHILE_RUNNING
+
+RANK = """
+import os, sys, time, types
+never, _ = os.pipe()
+comm = types.SimpleNamespace(allreduce=open(never, "rb", 0).read, barrier=open(never, "rb", 0, closefd=False).read)
+if os.environ["RANK"] == "0":
+    comm.allreduce(1)
+elif sys.argv[1] == "skip":
+    comm.barrier(1)
+else:
+    time.sleep(9999)
+"""
+
+
+def test_ranks_that_all_wait_are_reported_and_a_late_one_is_not(jobs, hosts):
+    jobs.write(RANK)
+
+    def launch(fault):
+        variables = ({"RANK": str(rank), "WORLD_SIZE": "2", "SLURM_JOB_ID": fault} for rank in range(2))
+        command = [*UNHANG, "run", "--", "/usr/bin/python3", "main.py", fault]
+        return [jobs.start(*hosts.on(node), *command, env=env) for node, env in zip(NODES, variables, strict=True)]
+
+    late, skipped = launch("late"), launch("skip")
+    deadline = time.monotonic() + REPORT_WHILE_RUNNING + PATIENCE
+    while not all("unhang show" in job.output for job in skipped):
+        assert time.monotonic() < deadline
+        time.sleep(1)
+    jobs.let_pass(15)
+    report = merge_paths([str(jobs.folder / "state" / "unhang" / "job-skip")])
+    assert (report.findings[0].cause, len(report.nodes), report.actions) == ("collective-mismatch", 2, ())
+    assert [job.output for job in late] == ["", ""]
+    assert [job.process.poll() for job in late + skipped] == [None] * 4
