@@ -217,3 +217,15 @@ def test_a_telltale_stack_is_matched_with_its_known_bug():
     polling = shown(process("wait_children_finish@viztracer/main.py exit_routine@viztracer/main.py"))
     assert gist(polling) == ("stalled", "exit", "child-never-stops")
     assert polling.findings[0].known_bugs
+
+
+def test_ctrl_c_in_ranks_without_prefixes_shows_each_of_them():
+    def interrupted(call):
+        return f"""Traceback (most recent call last):
+          File "/app/train.py", line 9, in <module>
+          File "/usr/lib/python3.12/site-packages/{C10D}", line 1, in {call}
+        KeyboardInterrupt
+        """
+
+    report = shown(interrupted("all_reduce") * 2 + interrupted("barrier"))
+    assert "ranks: 2 in `all_reduce`, 1 in `barrier`" in report.findings[0].evidence

@@ -224,3 +224,15 @@ def test_saved_pasted_and_live_reports_fit_the_schema(jobs):
         validator.validate(report)
     for wrong in ({"format": 2}, {"verdict": "fine"}, {"snapshot": {}}):
         assert not validator.is_valid(json.loads(TEXT) | wrong)
+
+
+def test_a_jobs_output_and_a_dump_of_each_process_may_be_in_files_of_their_own(tmp_path, show):
+    joining = "poll@multiprocessing/popen_fork.py _exit_function@multiprocessing/util.py"
+    write(tmp_path / "logs" / "100.txt", process(joining))
+    write(tmp_path / "logs" / "200.txt", process("work _bootstrap@multiprocessing/process.py", pid=200))
+    write(
+        tmp_path / "logs" / "job.out", 'Traceback (most recent call last):\n File "a.py", line 1, in <module>\nOSError'
+    )
+    printed = show("logs")[1]
+    assert "because of worker work (pid 200)" in printed
+    assert "failed with OSError" in printed

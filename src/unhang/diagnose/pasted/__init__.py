@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import itertools
 from collections import defaultdict
 from dataclasses import replace
 
@@ -16,6 +17,7 @@ from unhang.model.report import Finding, Phase, Report, Verdict
 from unhang.model.snapshot import Snapshot
 
 _MOST_FINDINGS = 8
+_MOST_TOPS = 128
 _STACKS_ALONE = (
     "stacks alone do not tell who holds a lock or a pipe, which threads are daemons, who died, or whether a wait has "
     "a timeout; `unhang why PID` sees that while the job lives, and `unhang run` catches the next hang"
@@ -28,9 +30,9 @@ _ONLY_MAIN_THREADS = "the other threads, which Ctrl-C does not print; `py-spy du
 def diagnose_pasted(snapshot: Snapshot) -> Report:
     scene = Scene(Job(snapshot))
     trail = Trail(scene, reasoning.explain)
-    outcomes = _outcomes(trail)
-    if not outcomes:
+    if scene.job.top is None:
         return Report(verdict="unknown", phase="running", summary="the dump shows no thread", snapshot=snapshot)
+    outcomes = _outcomes(trail)
     findings = _findings(trail, outcomes)
     verdict: Verdict = "stalled"
     first = findings[0][0] if findings else min(outcomes, key=lambda each: not _is_active(each))
@@ -54,12 +56,15 @@ def diagnose_pasted(snapshot: Snapshot) -> Report:
 def _outcomes(trail: Trail) -> list[Outcome]:
     if among_ranks := ranks.collectives(trail):
         return [among_ranks]
-    return [_or_known_bug(trail, trail.follow(top)) for top in trail.scene.tops if not trail.has_met(top)]
+    # Of very many processes, take the root and the latest, and one at work if there is any.
+    root, *others = trail.scene.tops
+    tops = [root, *others[-_MOST_TOPS:], *itertools.islice(filter(trail.is_active, others), 1)]
+    return [_or_known_bug(trail, trail.follow(top)) for top in tops if not trail.has_met(top)]
 
 
 def _or_known_bug(trail: Trail, outcome: Outcome) -> Outcome:
     """A wait that says nothing by itself may have the very stack that a public report describes."""
-    if isinstance(outcome, Explanation) or outcome.active:
+    if isinstance(outcome, Explanation) or outcome.active or not outcome.visit.party.frames:
         return outcome
     trial = because(outcome.visit, Rank.LAST, "never-signalled", "just where a known hang stands")
     matched = {bug.id for bug in known_bugs_for(wording.finding(trail, trial, 0), trail.scene.job.snapshot)}

@@ -16,6 +16,7 @@ from unhang.model.report import Cause
 
 _MOST_STEPS = 24
 _MOST_CANDIDATES = 64
+_MOST_VISITS = 1000
 
 
 @dataclass(frozen=True)
@@ -77,7 +78,7 @@ class Trail:
     def follow(self, party: Party, via: Visit | None = None, link: Link = Link.FIRM) -> Outcome:
         visit = Visit(party, self.wait_of(party), link, via)
         self._met.add(party)
-        if self.is_active(party) or len(visit.path) > _MOST_STEPS:
+        if self.is_active(party) or len(visit.path) > _MOST_STEPS or len(self._met) > _MOST_VISITS:
             return Undecided(visit, active=self.is_active(party))
         return self._explain(self, visit)
 

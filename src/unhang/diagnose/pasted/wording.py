@@ -83,7 +83,7 @@ def _evidence(shown: Sequence[Party]) -> Iterator[str]:
 def _notes(trail: Trail, explanation: Explanation, alike: int) -> Iterator[str]:
     scene, shown = trail.scene, explanation.parties
     if alike:
-        yield f"the stacks of {names.count(alike, 'more process')} tell the same"
+        yield f"the stacks of at least {names.count(alike, 'more process')} tell the same"
     for visit in explanation.visit.path:
         signatures = {party.signature for party in shown}
         others = [each for each in trail.candidates.get(visit, ()) if each.signature not in signatures]

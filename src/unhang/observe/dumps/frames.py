@@ -20,14 +20,15 @@ FILE_LINE = re.compile(
 ELISION = re.compile(r"[\[(<]?(?:\.\.\.|\u2026|snip\b|truncated\b)")
 _HOME = re.compile(r"(?<![\w.~/-])(?:[A-Z]:)?(?:/home/[^/\s]+|/Users/[^/\s]+|/root)(?=/)")
 _OTHER_LAYOUTS = re.compile(r"/(?:[Ll]ib|python[23]\.?\d+t?(?:\.zip)?|pypy3[\d.]*)/(?!.*/[Ll]ib/)(.+)")
-_SHORT_NAME = re.compile(r"[\w<>]{1,16}")  # too short for a token
+# Masking is slow, and a plain name or path has nothing to mask unless it has a run as long as a token's.
+_MAY_HOLD_A_SECRET = re.compile(r"[^\w./<>~-]|[A-Za-z0-9]{12}", re.ASCII)
 _LONGEST = 300
 
 
 @functools.lru_cache(maxsize=1024)
 def kept(text: str) -> str:
     """A name, a path, a message or a command line."""
-    return _HOME.sub("~", mask_text(text))[:_LONGEST]
+    return _HOME.sub("~", mask_text(text) if _MAY_HOLD_A_SECRET.search(text) else text)[:_LONGEST]
 
 
 @functools.lru_cache(maxsize=4096)
@@ -37,9 +38,7 @@ def frame(function: str, file: str, line: int, shortened: bool = False) -> Frame
     origin, module = _whose(file, shortened)
     # Markdown shows `__del__` as a bold "del".
     function = re.sub(r"(?:^|(?<=\.))\**(del|enter|exit|call|init|next)\**$", _dunder, function.strip()) or "<module>"
-    return Frame(
-        function if _SHORT_NAME.fullmatch(function) else kept(function), kept(file), line, origin, module[:_LONGEST]
-    )
+    return Frame(kept(function), kept(file), line, origin, module[:_LONGEST])
 
 
 def _dunder(found: re.Match[str]) -> str:

@@ -8,7 +8,7 @@ from collections import deque
 from collections.abc import Iterable, Iterator
 
 _BLOCK = 2**15
-_MOST_OF_DUMPS, _MOST_OF_FRAMES = 24 * 2**20, 2 * 2**20
+_MOST_OF_DUMPS, _MOST_OF_FRAMES = 16 * 2**20, 2 * 2**20
 _SIGNS_OF_A_DUMP = (
     "(idle)",
     "(active",
