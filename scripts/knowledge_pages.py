@@ -26,7 +26,8 @@ tried, which need not be the first release with the fix. Versions are read from 
 
 ## The list
 
-"Hangs" and "ends" are the versions that were run, on Linux x86-64 with conda-forge's builds of Python.
+"Hangs" and "ends" are the versions that were run, on Linux x86-64 with conda-forge's builds of Python. Any other
+version in the table comes from the upstream thread.
 
 {table}
 
@@ -87,7 +88,7 @@ def bug_row(bug):
     def versions(numbers):
         return f"{bug.subject} {', '.join(numbers)}" if numbers else "none known"
 
-    remarks = ["Upstream intends this."] * bug.intended + [f"From the thread: {bug.read}"] * bool(bug.read)
+    remarks = ["Upstream intends this."] * bug.intended + [bug.read] * bool(bug.read)
     return [
         f"[{bug.id}]({bug.url})",
         " ".join([f"{bug.what}.", *remarks]),

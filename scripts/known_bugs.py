@@ -61,6 +61,7 @@ def report_on(case, wrapper):
 def anonymous(text, folder, environment):
     for path, name in ((folder, "/job"), (environment, "/env"), (environment.resolve(), "/env"), (ROOT, "/unhang")):
         text = text.replace(str(path), name).replace(str(path).replace(str(Path.home()), "~"), name)
+    text = re.sub(r'"host":"[^"]*"', '"host":""', text)
     return re.sub(r"/tmp/[\w.#-]+", "/tmp/scratch", text)
 
 
@@ -68,7 +69,7 @@ def record(name, trial):
     report, outcome = report_on(case_of(name, trial), [])
     print(f"{name}: {outcome}", flush=True)
     if report:
-        snapshot = report["snapshot"] | {"host": "", "platform": "Linux", "taken_at": ""}
+        snapshot = report["snapshot"] | {"platform": "Linux", "taken_at": ""}
         text = json.dumps(snapshot, separators=(",", ":"))
         (TRIALS / "snapshots" / f"{name}.json.gz").write_bytes(gzip.compress(text.encode(), mtime=0))
     return report is not None

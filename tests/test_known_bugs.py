@@ -62,7 +62,7 @@ def test_a_real_hang_is_matched_with_its_bugs_and_no_others(trial):
     found = matched(snapshot_of(trial))
     assert found.keys() == expected.keys()
     assert all(text.startswith(expected[bug]) for bug, text in found.items()), found
-    assert not re.search(r'/(home|root|Users)/|"~/|/tmp/(?!scratch)', text_of(trial))
+    assert not re.search(r'/(home|root|Users)/|"~/|/tmp/(?!scratch)|"host":"[^"]', text_of(trial))
 
 
 @pytest.mark.parametrize(("bug", "version"), each_bug(lambda ran: ran.hangs))
