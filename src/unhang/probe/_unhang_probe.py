@@ -20,13 +20,13 @@ if TYPE_CHECKING:
     Places = tuple[tuple[str, int, str], ...]
 
 # Bound early: gevent patches these, and the job's tests may mock them.
-_open, _write, _read, _close, _unlink, _fstat, _getpid = (
+_open, _write, _read, _close, _unlink, _seek, _getpid = (
     os.open,
     os.write,
     os.read,
     os.close,
     os.unlink,
-    os.fstat,
+    os.lseek,
     os.getpid,
 )
 _get_ident, _native_id, _thread_count, _getframe = (
@@ -40,15 +40,18 @@ _HERE = os.path.dirname(__file__)
 _OURS = os.path.dirname(_HERE) + "/"
 _STDLIB = os.path.dirname(os.__file__)
 _LARGEST_LOG = 16 << 20
+_APPENDING = os.O_WRONLY | os.O_APPEND | os.O_CREAT
 _PR_SET_PTRACER = 0x59616D61
 _ESCAPES = {code: f"\\u{code:04x}" for code in (*range(32), ord('"'), ord("\\"))}
 
 _folder = _supervisor = ""
+_records = _start_record = b""
 _main_ident = _get_ident()
 _installed = False
 _exit_call: tuple[int, FrameType, int] | None = None
 _ending: dict[str, Any] = {}
 _threads_at_fork: list[str] = []
+_spawn_records: dict[Places, bytes] = {}
 _handlers_ran_early = False
 
 
@@ -79,10 +82,19 @@ def _quiet(function: Callable[..., Any]) -> Callable[..., Any]:
 
 @_quiet
 def _record(event: str, **facts: Any) -> None:
-    fd = _open(f"{_folder}/records", os.O_WRONLY | os.O_APPEND | os.O_CREAT, 0o600)
+    _append(_rendered(event, facts))
+
+
+def _rendered(event: str, facts: dict[str, Any]) -> bytes:
+    """A record that lacks only its beginning, the pid."""
+    return b"," + as_json({"event": event, **facts}).encode()[1:] + b"\n"
+
+
+def _append(rest: bytes) -> None:
+    fd = _open(_records, _APPENDING, 0o600)
     try:
-        if _fstat(fd).st_size < _LARGEST_LOG:
-            _write(fd, (as_json({"pid": _getpid(), "event": event, **facts}) + "\n").encode())
+        if _seek(fd, 0, 2) < _LARGEST_LOG:
+            _write(fd, b'{"pid":%d%b' % (_getpid(), rest))
     finally:
         _close(fd)
 
@@ -243,6 +255,9 @@ def _hook_threading(threading: ModuleType) -> None:
         caller = _getframe().f_back
         if caller and caller.f_code.co_name != "_bootstrap":
             return real_shutdown()  # type: ignore[no-any-return]
+        if caller and _is_leaving_freely(caller):
+            _ending.update(status=0, stage="atexit")
+            return real_shutdown()  # type: ignore[no-any-return]
         _reach("threads", caller)
         try:
             real_shutdown()
@@ -269,6 +284,14 @@ def _hook_threading(threading: ModuleType) -> None:
     _replace(threading, "_shutdown", _shutdown)
     _replace(threading.Thread, "start", start)
     _replace(threading, "_make_invoke_excepthook", _make_invoke_excepthook)
+    os.register_at_fork(before=_before_fork)
+
+
+@_quiet
+def _is_leaving_freely(bootstrap: FrameType) -> bool:
+    """Most workers end well with nobody to wait for, and two records would add a tenth to their cost."""
+    variables = bootstrap.f_locals
+    return not (_thread_count() or bootstrap.f_globals["_children"] or variables.get("exitcode", 1))
 
 
 @_quiet
@@ -309,7 +332,11 @@ def _hook_popen(module: ModuleType) -> None:
     worker = module.__name__ != "subprocess"
 
     def spawned(process: Any, pid: int) -> None:
-        _record("spawned", child=pid, origin=_telling(_callers(_getframe())))
+        origin = _telling(_callers(_getframe()))
+        if origin not in _spawn_records:
+            _spawn_records.clear()
+            _spawn_records[origin] = _rendered("spawned", {"origin": origin})
+        _append(b',"child":%d%b' % (pid, _spawn_records[origin]))
 
     def ended(process: Any, status: int) -> None:
         if worker or status < 0:
@@ -326,6 +353,7 @@ def _hook_signal(module: ModuleType) -> None:
         previous = real_signal(signalnum, handler)
         if signalnum == _signal.SIGURG:
             _record("handler", listening=handler is _answer)
+            _prepare_start_record()
         return previous
 
     _replace(module, "signal", signal)
@@ -407,45 +435,62 @@ def _describe(frame: FrameType | None) -> None:
 @_quiet
 def _allow_tracing() -> None:
     """Under Yama only an ancestor may read us, and the supervisor's readers are not ancestors."""
-    if _supervisor:
-        ctypes = __import__("_ctypes")
-        ctypes.call_function(ctypes.dlsym(ctypes.dlopen(None), "prctl"), (_PR_SET_PTRACER, int(_supervisor), 0, 0, 0))
+    ctypes = __import__("_ctypes")
+    ctypes.call_function(ctypes.dlsym(ctypes.dlopen(None), "prctl"), (_PR_SET_PTRACER, int(_supervisor), 0, 0, 0))
+
+
+@_quiet
+def _prepare_start_record() -> None:
+    """Done before a fork, since each page that the child touches must first be copied."""
+    global _start_record
+    listening = _signal.getsignal(_signal.SIGURG) is _answer
+    facts = {"version": sys.version.split()[0], "names": _threads_at_fork, "listening": listening}
+    _start_record = _rendered("start", facts)
+
+
+def _before_fork() -> None:
+    if _thread_count() or _threads_at_fork:
+        _note_the_threads()
+
+
+@_quiet
+def _note_the_threads() -> None:
+    running = dict(sys.modules["threading"]._active)
+    names = [thread._name for ident, thread in running.items() if ident != _get_ident()][:16]
+    if names != _threads_at_fork:
+        _threads_at_fork[:] = names
+        _prepare_start_record()
 
 
 def _announce() -> None:
-    _allow_tracing()
-    listening = _signal.getsignal(_signal.SIGURG) is _answer
-    _record("start", version=sys.version.split()[0], names=_threads_at_fork, listening=listening)
-
-
-@_quiet
-def _before_fork() -> None:
-    running = dict(getattr(sys.modules.get("threading"), "_active", {})) if _thread_count() else {}
-    _threads_at_fork[:] = [thread._name for ident, thread in running.items() if ident != _get_ident()][:16]
-
-
-@_quiet
-def _after_fork() -> None:
+    """Also runs in each forked child."""
     global _main_ident, _exit_call
-    _main_ident, _exit_call = _get_ident(), None
-    _ending.clear()
-    _announce()
+    try:
+        _main_ident, _exit_call = _get_ident(), None
+        _ending.clear()
+        if _supervisor:
+            _allow_tracing()
+        _append(_start_record)
+    except Exception:
+        pass
 
 
 def install(main_ident: int | None = None) -> None:
     """`guard` may call this from any thread, and again once the watcher of its parent has gone."""
-    global _installed, _main_ident, _folder, _supervisor
+    global _installed, _main_ident, _folder, _records, _supervisor
     _folder, _supervisor = os.environ.get("UNHANG_PROBE", ""), os.environ.get("UNHANG_PTRACER", "")
-    if _installed:
-        return _announce()
-    _installed, _main_ident = True, main_ident or _main_ident
-    if _signal.getsignal(_signal.SIGURG) == _signal.SIG_DFL and _get_ident() == _main_ident:
-        _signal.signal(_signal.SIGURG, _answer)
-    atexit.register(id, _AfterAllHandlers())
-    os.register_at_fork(before=_before_fork, after_in_child=_after_fork)
-    _watch_sys_exit()
-    sys.meta_path.insert(0, _ImportWatcher)
-    for name, hook in _HOOKS.items():
-        if name in sys.modules:
-            _quiet(hook)(sys.modules[name])
-    return _announce()
+    _records = os.fsencode(f"{_folder}/records")
+    if not _installed:
+        _installed = True
+        if _signal.getsignal(_signal.SIGURG) == _signal.SIG_DFL and main_ident in (None, _get_ident()):
+            _signal.signal(_signal.SIGURG, _answer)
+        atexit.register(id, _AfterAllHandlers())
+        os.register_at_fork(after_in_child=_announce)
+        _watch_sys_exit()
+        sys.meta_path.insert(0, _ImportWatcher)
+        for name, hook in _HOOKS.items():
+            if name in sys.modules:
+                _quiet(hook)(sys.modules[name])
+    _prepare_start_record()
+    _announce()
+    _main_ident = main_ident or _main_ident
