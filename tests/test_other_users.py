@@ -12,7 +12,7 @@ pytestmark = [linux_only, root_only]
 AS_NOBODY = """
 import os, sys, unhang.cli.commands, unhang.cli.release, unhang.cli.why
 from unhang.supervise import counter
-unhang.cli.commands._parser().format_help()
+unhang.cli.commands._parser()[0].format_help()
 os.setgid(65534)
 os.setuid(65534)
 """

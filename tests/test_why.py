@@ -344,3 +344,16 @@ def test_children_that_come_and_go_are_ordinary(jobs):
     job.expect("up")
     asked = jobs.unhang("why", job.pid)
     assert (asked.returncode, asked.stderr) == (0, "")
+
+
+@linux_only
+def test_a_task_that_waits_for_its_own_event_in_a_forked_worker_lost_nothing_in_the_fork(jobs):
+    job = jobs.bare("""
+        import concurrent.futures, multiprocessing, threading
+        def task():
+            threading.Event().wait()
+        executor = concurrent.futures.ProcessPoolExecutor(2, multiprocessing.get_context("fork"))
+        executor.submit(task).result()
+    """)
+    report = jobs.why(job.pid, until=lambda report: report["verdict"] == "hung")
+    assert (cause(report), "task" in functions(report)) == ("never-signalled", True)

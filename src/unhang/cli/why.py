@@ -25,7 +25,8 @@ from unhang.supervise import counter
 _WINDOW = 1.5
 _LEAST_SAMPLES, _MOST_SAMPLES = 4, 12
 _ENOUGH_FOR_A_PROOF = 3
-_GAP_IN_A_PROOF, _LEAST_GAP = 0.125, 0.15
+_GAP_IN_A_PROOF = 0.15
+_CLOSEST = 0.8  # of a step
 
 
 def why(pid: str | None, watch_for: str | None, native: bool, as_json: bool, save_to: str | None) -> int:
@@ -73,22 +74,34 @@ def watch(observers: Sequence[Observer], seconds: float | None = None) -> list[D
         return [diagnose(snapshot_of(each.scope.root, own)) for each, own in zip(observers, series, strict=True)]
 
     with _progress_bar(window if seconds else None) as sleep:
-        began = time.monotonic()
         take_samples()
+        began, step = series[-1][0].time, window / (count - 1)
         if seconds is None:
             # A proof rests on what cannot happen and not on how long we watched, so it need not take the window.
             for _ in range(_ENOUGH_FOR_A_PROOF - 1):
-                sleep(_GAP_IN_A_PROOF)
+                sleep(max(series[-1][-1].time + _GAP_IN_A_PROOF - time.monotonic(), 0))
                 take_samples()
             found = diagnoses()
-            if all(each.report.verdict == "hung" or each.job.top is None for each in found):
+            if series[-1][-1].time - began >= window or all(map(_is_settled, found)):
                 return found
             for samples in series:
-                del samples[1:]  # rates over so short a time would take a poll for work
-        for index in range(1, count):
-            sleep(max(began + index * window / (count - 1) - time.monotonic(), _LEAST_GAP))
+                samples[:] = _spaced(samples, step * _CLOSEST)
+        while (last := series[-1][-1].time) - began < window - step / 2 or len(series[-1]) < _ENOUGH_FOR_A_PROOF:
+            sleep(max(min(last + step, max(began + window, last + step / 2)) - time.monotonic(), 0))
             take_samples()
     return diagnoses()
+
+
+def _is_settled(found: Diagnosis) -> bool:
+    return found.report.verdict == "hung" or found.job.top is None
+
+
+def _spaced(samples: Sequence[Sample], least_gap: float) -> list[Sample]:
+    """Rates over a shorter time would take a poll for work."""
+    kept = list(samples[:1])
+    for sample in samples[1:]:
+        kept += [sample] * (sample.time - kept[-1].time >= least_gap)
+    return kept
 
 
 @contextlib.contextmanager

@@ -111,9 +111,16 @@ def _deadlocks_elsewhere(graph: Graph, main: Chain | None) -> list[Finding]:
     """Lock cycles that the top process does not wait for, where they are proven."""
     found: list[Finding] = []
     seen = {visit.party for visit in main or () if visit.link is not Link.POSSIBLE}
+    followed: set[tuple[object, ...]] = set()
     for party, wait in graph.waits.items():
         if party in seen or wait.kind != "lock" or graph.is_live(party) or len(found) >= _MOST_FINDINGS:
             continue
+        # All who want one lock lead to the same place.
+        lock = (party.pid * (not wait.shared), *wait.keys)
+        if seen.intersection(wait.firm) or (wait.keys and lock in followed and not wait.firm):
+            seen.add(party)
+            continue
+        followed.add(lock)
         chain = Chain(graph, party)
         firm = {visit.party for visit in chain if visit.link is Link.FIRM}
         best = explain(chain)[:1]

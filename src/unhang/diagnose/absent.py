@@ -12,6 +12,7 @@ from unhang.model.report import Cause
 from unhang.model.snapshot import Death
 
 _TAKES_A_LOCK = re.compile(r"acquire|(?:^|_)lock", re.IGNORECASE)
+_IDS_WRAP = 16_384  # half of the smallest usual pid_max: an id so far ahead was given out before they wrapped
 
 
 def died(job: Job, cause: Cause, problem: str, deaths: list[Death], nameless: str = "its holder") -> Fault:
@@ -105,6 +106,8 @@ def served_by_parent(job: Job, party: Party) -> bool:
     if any(key.startswith("tid:") and key != f"tid:{party.process.ppid}" for key in reached - own):
         return True
     # A fork keeps addresses, so a queue that a thread of the parent serves has the same key in the child.
-    others = (each for each in job.threads_of(party.process.ppid) if not each.is_main)
-    served = job.once(("served", party.process.ppid), lambda: {k for each in others for k in each.thread.reaches or ()})
+    # But one that the parent started after the fork only happens to use the same addresses.
+    parent = party.process.ppid
+    older = (each for each in job.threads_of(parent) if not each.is_main and not 0 < each.tid - party.pid < _IDS_WRAP)
+    served = job.once(("served", party.pid), lambda: {key for each in older for key in each.thread.reaches or ()})
     return any(key.startswith("object:") for key in reached & served)

@@ -23,6 +23,7 @@ COUNTERS = ("cpu_ns", "wakes", "bytes_read", "bytes_written")
 _NO_PTRACE = "system calls, since ptrace access is denied; `unhang doctor` says how to get it"
 _NO_STACKS = "stacks, for the same reason; use sudo, or start the job under `unhang run`"
 _SETTLES_WITHIN = 0.5
+_TOO_MANY_FOR_PY_SPY = 300  # threads, in whose number it is quadratic
 _masked = functools.lru_cache(maxsize=64)(mask_arguments)  # forked processes share their command line
 
 
@@ -83,7 +84,8 @@ class Inspector:
 
     def _read(self, process: Process, memory: Memory, runtime: Runtime) -> Reading | None:
         pid = process.pid
-        if runtime.binary in self._checked and not _contends_for_the_gil(process):
+        is_trusted = runtime.binary in self._checked or len(process.threads) > _TOO_MANY_FOR_PY_SPY
+        if is_trusted and not _contends_for_the_gil(process):
             reading = read_interpreter(memory, runtime)
             if reading and all(stack.frames for stack in reading.stacks):
                 return reading

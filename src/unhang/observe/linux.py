@@ -47,14 +47,18 @@ class LinuxObserver(Observer):
     def sample(self) -> Sample:
         if self.records:
             self.records.refresh()
-        members = self._describe(self.glance().processes)
+        outlines, is_first = self.glance(), not self._described
+        members = self._describe(outlines.processes)
         known = sockets({each.key for member in members for each in member.descriptors or () if each.kind == "socket"})
         outsiders = self._outsiders.find(_awaited_keys(members, known), {*self._described, os.getpid()})
         if self._adopt(outsiders, members):
             return self.sample()
         self.counters.start_over(set(self._described))
-        processes = self.ranks.label([*map(self._brought_up_to_date, members), *outsiders])
-        return Sample(time.monotonic(), processes, known, procfs.oom_kills(self.scope.root), self._unseen(members))
+        # Later samples will show who ran during the first, so its time counts as watched.
+        counted = members if is_first else map(self._recounted, members)
+        processes = self.ranks.label([*map(self._completed, counted), *outsiders])
+        taken = outlines.time if is_first else time.monotonic()
+        return Sample(taken, processes, known, procfs.oom_kills(self.scope.root), self._unseen(members))
 
     def _unseen(self, members: Sequence[Process]) -> tuple[str, ...]:
         copies = sum(each.like is not None for each in members)
@@ -116,8 +120,10 @@ class LinuxObserver(Observer):
         usable = complete and not running and not (self.thorough and described.like)
         return described if usable and before == outline else None
 
-    def _brought_up_to_date(self, process: Process) -> Process:
-        process = self._inspector.without_our_doing(self._recounted(process))
+    def _completed(self, process: Process) -> Process:
+        process = self._inspector.without_our_doing(process)
+        if stand_in := self.counters.stand_in(process.pid):
+            process = structs.replace(process, threads=process.threads + stand_in)
         return self.records.with_heartbeat(process) if self.records else process
 
     def _recounted(self, process: Process) -> Process:
@@ -134,7 +140,7 @@ class LinuxObserver(Observer):
                 return thread
             return structs.replace(thread, state=state, **dict(zip(COUNTERS, _counts(now), strict=True)))
 
-        return structs.replace(process, threads=(*map(recount, process.threads), *self.counters.stand_in(process.pid)))
+        return structs.replace(process, threads=tuple(map(recount, process.threads)))
 
     def _outline(self, stat: procfs.Stat) -> Process:
         return Process(
