@@ -3,7 +3,7 @@ BIN := .venv/bin
 READY := .venv/.ready
 SCORE := $(BIN)/python corpus/score.py
 
-.PHONY: demo test lint corpus soak transparency install-check bench cluster-test cluster-figures clean
+.PHONY: demo test lint corpus soak transparency install-check bench docs known-bugs cluster-test cluster-figures clean
 
 demo: $(READY)
 	$(BIN)/unhang run --report .venv/demo.json -- $(BIN)/python examples/forgotten_thread.py; \
@@ -30,6 +30,15 @@ soak: $(READY)
 
 transparency: $(READY)
 	$(BIN)/python scripts/cpython_suite.py $(PYTHON)
+
+# The pages and the schema that are made from the source.
+docs: $(READY)
+	$(BIN)/python scripts/knowledge_pages.py
+	$(BIN)/python scripts/report_schema.py
+
+# Runs each known bug on the versions that its entry names. Slow, and needs micromamba.
+known-bugs: $(READY)
+	$(BIN)/python scripts/known_bugs.py
 
 # JOB_PYTHON runs the job that hangs. WAYS is any of wheel, git, pipx and uv; by default all.
 install-check:

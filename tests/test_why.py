@@ -251,9 +251,9 @@ def test_a_job_that_moves_on_in_the_middle_of_a_sample_is_not_hung(jobs, monkeyp
     job.process.stdin.close()
     job.expect("teardown")
     jobs.why(job.pid, hung)
-    late = make_observer(Scope(job.pid))
-    monkeypatch.setattr(late, "glance", lambda: outlines)  # as if all the rest of the sample had been slow
-    assert diagnose(snapshot_of(job.pid, [*samples, late.sample()])).report.verdict == "working"
+    observer.sample()  # so that it no longer remembers the old stacks
+    monkeypatch.setattr(observer, "glance", lambda: outlines)  # as if all the rest of the sample had been slow
+    assert diagnose(snapshot_of(job.pid, [*samples, observer.sample()])).report.verdict == "working"
 
 
 def test_a_heartbeat_that_touches_only_files_does_not_spoil_a_proof(jobs):
