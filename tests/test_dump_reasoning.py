@@ -73,6 +73,13 @@ HANGS = [
     (process(SHUTDOWN, *(thread(f"t{n}", f"{BARRIER} relax") for n in range(3))), "exit", "peer-died", None),
     (process("wait@threading.py join@queue.py <module>"), "running", "peer-died", None),
     (process(f"{EVENT} shutdown@socketserver.py close", HEARTBEAT), "exit", "never-signalled", "close"),
+    (process("__enter__@multiprocessing/synchronize.py total"), "exit", "lock-holder-died", None),
+    (
+        process(f"{JOIN} stop", thread("l", f"{SHARED_GET} listen"), thread("f", "_feed@multiprocessing/queues.py")),
+        "exit",
+        "lock-holder-died",
+        None,
+    ),
     (process(f"{EVENT} <module>"), "running", "never-signalled", "<module>"),
     (process("readinto@socket.py fetch <module>"), "running", "external-wait", "fetch"),
 ]

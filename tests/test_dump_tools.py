@@ -33,18 +33,21 @@ for requests in queues:
     context.Process(target=work, args=(requests,)).start()
 """
 TEST = """
-import queue, threading
+import queue, threading, time
 def serve(requests):
     requests.get()
+requests = queue.Queue()
+server = threading.Thread(target=serve, args=(requests,), daemon=True)
+server.start()
+while not requests.not_empty._waiters:
+    time.sleep(0.01)
 def test_it():
     password = "hunter" + "2"
-    server = threading.Thread(target=serve, args=(queue.Queue(),), daemon=True)
-    server.start()
     server.join()
 """
 
 
-def once_stuck(take, expected):
+def once_stuck(take, expected, culprit="serve"):
     """Take dumps until the job has got to where it hangs."""
 
     def stuck():
@@ -52,7 +55,7 @@ def once_stuck(take, expected):
             report = shown(take())
         except UsageError:
             return None
-        return report if gist(report) == expected and report.findings[0].culprits else None
+        return report if gist(report) == expected and blames(report, culprit) else None
 
     return wait_until(stuck, f"a dump that reads {expected}")
 
@@ -92,7 +95,6 @@ def blames(report, function):
 def test_a_dump_from_outside(jobs, command):
     job = jobs.bare(THREAD)
     report = once_stuck(tool(*command.split(), job.pid), ("stalled", "exit", "thread-never-stops"))
-    assert blames(report, "serve")
     assert report.snapshot.root == job.pid
     assert b"hunter2" not in encode(report)
 
@@ -103,10 +105,10 @@ def test_children_under_py_spy_and_then_ctrl_c(jobs):
     expected = ("stalled", "exit", "child-never-stops")
 
     def with_all_children():
-        report = once_stuck(tool("py-spy", "dump", "--subprocesses", "--pid", job.pid), expected)
+        report = once_stuck(tool("py-spy", "dump", "--subprocesses", "--pid", job.pid), expected, "work")
         return report if report.findings[0].chain[-1].alike == 2 else None
 
-    assert blames(wait_until(with_all_children), "work")
+    wait_until(with_all_children)
     os.killpg(job.pid, signal.SIGINT)
     job.status()
     wait_until(lambda: not jobs.living())
@@ -121,7 +123,6 @@ def test_faulthandler_and_ctrl_c_of_each_version(jobs, version):
     job = jobs.bare(THREAD, python(version))
     job.expect("ready")
     report = once_stuck(after_sigusr1(job), ("stalled", "exit", "thread-never-stops"))
-    assert blames(report, "serve")
     assert report.snapshot.samples[-1].processes[0].python.version.startswith(version)
     os.kill(job.pid, signal.SIGINT)
     job.status()

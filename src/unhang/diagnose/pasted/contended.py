@@ -31,7 +31,8 @@ def lock(trail: Trail, visit: Visit) -> Outcome | None:
     if not trail.sees_threads:
         return Undecided(visit, _HOLDER_UNSEEN)
     if visit.wait.shared:
-        if not trail.scene.neighbours(party):
+        # Such a lock is held briefly, and by the time of exit its other users have mostly gone.
+        if not trail.scene.neighbours(party) and not is_at_exit(visit):
             return Undecided(visit, _HOLDER_UNSEEN)
         dead = trail.died(visit, "lock-holder-died", "which {} may never have released", "a process that died")
         return trail.possible_waker(visit, even_idle=True) or dead

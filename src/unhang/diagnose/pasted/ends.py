@@ -79,6 +79,8 @@ def _missing_partner(trail: Trail, visit: Visit) -> Outcome | None:
         return missing("peer-died", "but {} seems to have died in its sleep", "that process")
     if not trail.sees_threads:
         return None
+    if roles.reads_a_queue(visit.party) and _nobody_may_write(trail, visit):
+        return missing("lock-holder-died", "but {} seems to have died with the write lock", "a writer")
     if wait is waits.TURN and visit.via and not any(map(roles.reads_a_queue, trail.near(visit))):
         return missing("lock-holder-died", "but {} seems to have died while it was reading", "another process")
     serving = (each.frame_in("socketserver", "serve_forever") for each in trail.near(visit))
@@ -89,6 +91,13 @@ def _missing_partner(trail: Trail, visit: Visit) -> Outcome | None:
     if wait is waits.DRAINED and not any(each.own_frames for each in trail.near(visit)):
         return missing("peer-died", "but {} is gone", "the thread that took them")
     return None
+
+
+def _nobody_may_write(trail: Trail, visit: Visit) -> bool:
+    """Its own process's feeder waits for the write lock, although there is a reader and nobody is seen writing."""
+    feeders = [each for each in trail.scene.others(visit.party) if roles.entry_module(each) == "multiprocessing.queues"]
+    writing = any(trail.wait_of(each).kind == "write" for each in trail.near(visit))
+    return not writing and any(trail.wait_of(each) is waits.SHARED_LOCK for each in feeders)
 
 
 def _barrier(trail: Trail, visit: Visit) -> Outcome | None:
