@@ -14,16 +14,20 @@ _PLUGINS = {
 }
 
 
-def environment(flags=()):
+def environment(jobs, flags=()):
     """Loading only the plugins that a run needs halves its cost."""
     needed = [name for flag, names in _PLUGINS.items() for name in names if any(f.startswith(flag) for f in flags)]
-    return {"PYTEST_DISABLE_PLUGIN_AUTOLOAD": "1", "PYTEST_PLUGINS": ",".join(["unhang.pytest_plugin", *needed])}
+    return {
+        "PYTEST_DISABLE_PLUGIN_AUTOLOAD": "1",
+        "PYTEST_PLUGINS": ",".join(["unhang.pytest_plugin", *needed]),
+        "XDG_RUNTIME_DIR": str(jobs.folder),  # a helper that we kill cannot remove its folder
+    }
 
 
 def start(jobs, source, *flags, before=(), **options):
     if source:
         jobs.write(source, "test_it.py")
-    return jobs.start(*before, *PYTEST, *flags, env=environment(flags), **options)
+    return jobs.start(*before, *PYTEST, *flags, env=environment(jobs, flags), **options)
 
 
 def results(jobs):

@@ -2,7 +2,6 @@
 
 import subprocess
 
-import psutil
 import pytest
 import pytest_runs as runs
 from harness import CASES, PATIENCE, linux_only, wait_until
@@ -77,19 +76,14 @@ def test_a_hang_in_module_teardown_keeps_the_status(jobs, status):
 
         class Stuck:
             def __init__(self):
-                self.lock = threading.Lock()
                 self.log = open("log", "w")
                 self.log.write("kept")
-            def hold(self):
-                with self.lock:
-                    threading.Event().wait()
-            def __del__(self):
-                self.lock.acquire()
+            def __del__(self, read=os.read, pipe=os.pipe()):
+                read(pipe[0], 1)
 
         def test():
-            sys.stuck, holder = Stuck(), Stuck.__new__(Stuck)
-            holder.lock = sys.stuck.lock
-            threading.Thread(target=holder.hold, daemon=True).start()
+            sys.stuck = Stuck()
+            threading.Thread(target=threading.Event().wait, daemon=True).start()
             pytest.exit("enough", {status})
     """
     job = start(jobs, source, "--unhang-grace=0.5")
@@ -109,21 +103,16 @@ def test_leftovers_let_go_of_the_pipe_and_a_neighbour_is_spared(jobs):
                     time.sleep(1000)
                 os._exit(0)
     """
-    job = start(jobs, source, "-s", "--unhang-grace=0.3", stdout=subprocess.PIPE, before=WITH_A_NEIGHBOUR)
+    with_a_neighbour = ["sh", "-c", 'sleep 1004 & "$@"', "sh"]
+    job = start(jobs, source, "-s", "--unhang-grace=0.3", stdout=subprocess.PIPE, before=with_a_neighbour)
     assert job.status() == 0, job.output
-
-    def commands():
-        return sorted(each.info["cmdline"] for each in psutil.process_iter(["cmdline"]) if each in living)
 
     wait_until(lambda: len(jobs.living()) == 2, "the holders and the helper to end")
     living = jobs.living()
-    assert commands() == [["sleep", "1003"], ["sleep", "1004"]]
+    assert sorted(each.cmdline() for each in living) == [["sleep", "1003"], ["sleep", "1004"]]
     assert "its output is held open by" in job.output
     next(each for each in living if each.cmdline()[-1] == "1004").kill()
     assert b"1 passed" in job.process.communicate(timeout=PATIENCE)[0]
-
-
-WITH_A_NEIGHBOUR = ["sh", "-c", 'sleep 1004 & "$@"', "sh"]
 
 
 def corpus_case(jobs, name):

@@ -205,7 +205,7 @@ def test_a_program_that_calls_pytest_is_left_as_it_was(jobs):
         after = threading.Thread.start, signal.getsignal(signal.SIGURG), dict(os.environ), os.listdir("/dev/fd")
         print("went on:", int(status), before == after, flush=True)
     """
-    job = jobs.bare(program, PYTHON, env=runs.environment())
+    job = jobs.bare(program, PYTHON, env=runs.environment(jobs))
     job.expect("went on: 1 True")
     assert runs.failed(jobs) == {"test_deadlock"}
     assert len(runs.leaks(job)) == 1

@@ -42,11 +42,11 @@ class Examiner:
         if self._gave_up or not (lookout.is_due(min(_LONGEST_GAP, to_the_limit)) or times_out_soon):
             return
         # Asking takes a signal, which can break a native call, so a test that may be healthy is not asked.
-        is_late = post.deadline is not None and time.monotonic() > post.deadline - 1
-        view.observer.may_ask = is_late or (post.stall is not None and lookout.quiet_for >= post.stall * 0.8)
+        view.observer.may_ask = post.deadline is not None and time.monotonic() > post.deadline
         diagnosis = lookout.look()
         if self._verdict(diagnosis, post):
             time.sleep(_SECOND_LOOK)
+            view.observer.may_ask = True
             diagnosis = lookout.look()
             if (word := self._verdict(diagnosis, post)) and self._still_holds(post):
                 self._fail(diagnosis, post, word)

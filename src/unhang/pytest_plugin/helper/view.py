@@ -62,6 +62,9 @@ class View:
         python = process.python
         if python and python.handlers:
             python = replace(python, handlers=tuple(each for each in python.handlers if each not in ours))
+        if python and not python.probed:
+            # Guessed from a traceback on standard error, which here is some test's or child's.
+            python = replace(python, exception="", raised_at=None, status=None)
         threads = (thread for thread in process.threads if not self._serves_the_runner(thread))
         caught = tuple(each for each in process.caught_signals if each not in ours)
         return replace(process, python=python, threads=tuple(threads), caught_signals=caught)
