@@ -34,7 +34,7 @@ transparency: $(READY)
 # The pages and the schema that are made from the source.
 docs: $(READY)
 	$(BIN)/python scripts/knowledge_pages.py
-	$(BIN)/python scripts/report_schema.py
+	$(BIN)/python scripts/schema.py
 
 # Runs each known bug on the versions that its entry names. Slow, and needs micromamba.
 known-bugs: $(READY)
