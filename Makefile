@@ -3,7 +3,7 @@ BIN := .venv/bin
 READY := .venv/.ready
 SCORE := $(BIN)/python corpus/score.py
 
-.PHONY: demo test lint corpus soak transparency install-check bench docs known-bugs cluster-test cluster-figures clean
+.PHONY: demo test lint corpus soak transparency install-check bench docs known-bugs dumps suites cluster-test cluster-figures clean
 
 demo: $(READY)
 	$(BIN)/unhang run --report .venv/demo.json -- $(BIN)/python examples/forgotten_thread.py; \
@@ -39,6 +39,14 @@ docs: $(READY)
 # Runs each known bug on the versions that its entry names. Slow, and needs micromamba.
 known-bugs: $(READY)
 	$(BIN)/python scripts/known_bugs.py
+
+# Scores `unhang show` on real stack dumps of the corpus.
+dumps: $(READY)
+	$(BIN)/python scripts/score_dumps.py
+
+# Runs three projects' own tests with and without --unhang.
+suites: $(READY)
+	$(BIN)/python scripts/real_suites.py
 
 # JOB_PYTHON runs the job that hangs. WAYS is any of wheel, git, pipx and uv; by default all.
 install-check:

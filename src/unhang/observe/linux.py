@@ -25,6 +25,7 @@ class LinuxObserver(Observer):
         super().__init__(scope, records)
         self.counters = Counters()
         self._inspector = Inspector(self, ptrace)
+        self._has_sampled = False
         self._outsiders = family.Outsiders()
         self._known: dict[int, int] = {}  # start times by pid, so that a member is still found as an orphan
         self._described: dict[int, tuple[Process, Process]] = {}  # each process's outline, and what it led to
@@ -47,7 +48,7 @@ class LinuxObserver(Observer):
     def sample(self) -> Sample:
         if self.records:
             self.records.refresh()
-        outlines, is_first = self.glance(), not self._described
+        outlines, is_first, self._has_sampled = self.glance(), not self._has_sampled, True
         members = self._describe(outlines.processes)
         known = sockets({each.key for member in members for each in member.descriptors or () if each.kind == "socket"})
         outsiders = self._outsiders.find(_awaited_keys(members, known), {*self._described, os.getpid()})
@@ -84,6 +85,10 @@ class LinuxObserver(Observer):
         strays = {each.pid: each.start_ticks for each in outsiders if belongs(each)}
         self._known |= strays
         return bool(strays)
+
+    def rest(self) -> None:
+        super().rest()
+        self._described = {}
 
     def adopt_holders(self, keys: Collection[str]) -> None:
         if self.records:

@@ -9,6 +9,7 @@ from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass
 
 from unhang.model.snapshot import Process, Sample, Snapshot, Thread
+from unhang.observe.python import sites, source
 from unhang.observe.ranks import Ranks
 from unhang.observe.records import Records
 
@@ -52,6 +53,11 @@ class Observer(abc.ABC):
 
     @abc.abstractmethod
     def sample(self) -> Sample: ...
+
+    def rest(self) -> None:
+        """Let go of what only a sample that comes soon could use."""
+        sites.site.cache_clear()
+        source.forget()
 
     def adopt_holders(self, keys: Collection[str]) -> None:  # noqa: B027
         """Take in those of a guarded job's orphans that hold any of these."""

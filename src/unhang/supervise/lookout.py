@@ -13,7 +13,7 @@ from unhang.observe.observer import Observer, snapshot_of
 from unhang.supervise.pace import LONGEST_EAGER_GAP, SHORTEST_GAP, Pace, Pulse
 
 _LEAST_SAMPLES, _MOST_SAMPLES = 3, 4
-# The thread that we saw working may have left the chain, so we do look now and then.
+# Any thread but the top one may have left the chain since we saw it work, so we do look now and then.
 _LOOK_ANYWAY = (60.0, 600.0)
 _LONGEST_TICK = 2.0
 
@@ -23,12 +23,15 @@ class Lookout:
         self.observer = observer
         self._pause = pause
         self._samples: deque[Sample] = deque(maxlen=_MOST_SAMPLES)
-        top = (observer.scope.root, observer.scope.root)
-        self._mover: tuple[int, int] | None = top  # the thread whose work shows that the job works
-        self._pulses = {top: Pulse()}
+        self._mover: tuple[int, int] | None = self._top  # the thread whose work shows that the job works
+        self._pulses = {self._top: Pulse()}
         self._pace = Pace(time.monotonic())
         self._ticked = time.monotonic()
         self.quiet_since: float | None = None
+
+    @property
+    def _top(self) -> tuple[int, int]:
+        return self.observer.scope.root, self.observer.scope.root
 
     @property
     def quiet_for(self) -> float:
@@ -70,7 +73,7 @@ class Lookout:
         for thread, pulse in self._pulses.items():
             pulse.take(now, self.observer.pulse(*thread))
         if self._mover and self._pulses[self._mover].works:
-            if since < min(max(gap, _LOOK_ANYWAY[0]), _LOOK_ANYWAY[1]):
+            if (self._mover == self._top and not eager) or since < min(max(gap, _LOOK_ANYWAY[0]), _LOOK_ANYWAY[1]):
                 self._samples.clear()
                 self.quiet_since = None
                 return False
@@ -83,7 +86,8 @@ class Lookout:
             # Averaged over so long, a burst of work would pass for a poll.
             self._samples.clear()
             self.quiet_since = None
-        stopped = any(pulse.has_stopped(now) for pulse in self._pulses.values())
+        top = self._pulses.get(self._top)
+        stopped = (top is None or top.is_still) and any(pulse.has_stopped(now) for pulse in self._pulses.values())
         return since >= min(gap, within) or (stopped and self._pace.affords_a_surprise(now))
 
     def look(self) -> Diagnosis:
@@ -95,6 +99,8 @@ class Lookout:
         diagnosis = diagnose(snapshot_of(self.observer.scope.root, self._samples))
         self._pace.note_a_look(time.monotonic(), _cpu_time() - began)
         self._follow(diagnosis)
+        if self._pace.gap(eager=False) > LONGEST_EAGER_GAP and diagnosis.report.verdict == "working":
+            self.observer.rest()
         prospect = diagnosis.outlook.prospect if diagnosis.outlook else None
         if diagnosis.report.verdict == "working" or prospect == "active":
             self.quiet_since = None
@@ -107,11 +113,12 @@ class Lookout:
 
     def _follow(self, diagnosis: Diagnosis) -> None:
         """Keep a finger on both ends of the chain."""
-        mover, root = diagnosis.mover, self.observer.scope.root
+        mover = diagnosis.mover
         last = mover or (diagnosis.outlook.parties[-1] if diagnosis.outlook else None)
         self._mover = (mover.pid, mover.tid) if mover and mover.activity.busy else None
-        threads = [(root, root), *([(last.pid, last.tid)] if last else [])]
-        self._pulses = {thread: self._pulses.get(thread) or Pulse() for thread in threads}
+        threads = [self._top, *([(last.pid, last.tid)] if last else [])]
+        *_, latest = self._pulses.values()
+        self._pulses = {each: self._pulses.get(each) or (latest.successor() if mover else Pulse()) for each in threads}
         for pulse in self._pulses.values():
             pulse.note_a_look()
 

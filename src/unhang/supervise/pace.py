@@ -20,9 +20,9 @@ class Pulse:
     """One thread's counters over time. Reading them costs a thousandth of a look."""
 
     works: bool = True  # until two readings say otherwise
+    rhythm: float = 0.0  # the longest stillness that has turned out to mean nothing
     _last: tuple[float, Thread] | None = None
     _still_since: float | None = None
-    _rhythm: float = 0.0  # the longest stillness that it has woken from
     _explained: bool = False
 
     def take(self, now: float, thread: Thread | None) -> None:
@@ -34,15 +34,23 @@ class Pulse:
         if activity is None or activity.still:
             self._still_since = self._still_since or now
         else:
-            self._rhythm = max(self._rhythm, min(now - (self._still_since or now), _LONGEST_RHYTHM))
+            self.rhythm = max(self.rhythm, min(now - (self._still_since or now), _LONGEST_RHYTHM))
             self._still_since, self._explained = None, False
+
+    @property
+    def is_still(self) -> bool:
+        return self._still_since is not None
 
     def has_stopped(self, now: float) -> bool:
         """It has been still for longer than it usually is, and no look has seen why."""
-        return self._still_since is not None and not self._explained and now - self._still_since >= 2 * self._rhythm
+        return self._still_since is not None and not self._explained and now - self._still_since >= 2 * self.rhythm
 
     def note_a_look(self) -> None:
-        self._explained = self._still_since is not None
+        self._explained = self.is_still
+
+    def successor(self) -> Pulse:
+        """For the thread that turned out to have taken over the work. Workers that take turns are no surprise."""
+        return Pulse(rhythm=min(max(2 * self.rhythm, SHORTEST_GAP), _LONGEST_RHYTHM))
 
 
 @dataclass

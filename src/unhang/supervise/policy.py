@@ -91,7 +91,7 @@ def what_follows_a_report(diagnosis: Diagnosis, settings: Settings) -> str:
 def time_to_next_limit(quiet_for: float | None, settings: Settings, at_exit: bool) -> float:
     """The longest that the next look can wait. `quiet_for` is None unless the job is in a stall that matters."""
     if quiet_for is None:
-        limits = (settings.grace if at_exit else 2 * REPORT_WHILE_RUNNING, settings.stall)
+        limits = (settings.grace if at_exit else 3 * REPORT_WHILE_RUNNING, settings.stall)
         return min(limit for limit in limits if limit is not None) / 3
     due = (STALLED_AFTER, settings.grace, settings.grace * SLOW_FACTOR, settings.stall, REPORT_WHILE_RUNNING)
     return min((limit - quiet_for for limit in due if limit and limit > quiet_for), default=settings.grace)

@@ -16,7 +16,7 @@ from unhang.supervise.rescue import Rescue
 from unhang.supervise.settings import Settings
 from unhang.supervise.silence import Listener, Silence
 
-_TICK = 0.25
+_TICK, _SLOW_TICK = 0.25, 0.7
 _SECOND_LOOK = 0.15
 _AFTER_A_STEP = 0.3
 _STALE_AFTER = 1.0
@@ -65,7 +65,19 @@ class Watch:
         while start is not None and self.observer.start_of(root) == start and not self._out_of_time():
             if not self._turn():
                 return
-            self.pause(_TICK)
+            self.pause(self._tick())
+
+    def _tick(self) -> float:
+        """Waking costs more than all that we then read, so an older job that goes well is checked less often."""
+        age = time.monotonic() - self.began
+        tick = _TICK if self._is_eager() or self.stalled else min(max(age / 15, _TICK), _SLOW_TICK)
+        timeout = self.settings.timeout
+        return tick if timeout is None or age >= timeout else min(tick, timeout - age)
+
+    def _is_eager(self) -> bool:
+        # A rank's latest look is what it leaves if it is cancelled.
+        urgent = self.rescue.begun or self.cancelled or self._has_stopped_beating()
+        return urgent or self._at_exit or self.observer.ranks.has_peers
 
     def _out_of_time(self) -> bool:
         return self._deadline is not None and time.monotonic() > self._deadline
@@ -112,12 +124,10 @@ class Watch:
         quiet_for = self.lookout.quiet_for if matters else None
         within = _TICK if urgent else max(policy.time_to_next_limit(quiet_for, self.settings, self._at_exit), _TICK)
         within = min(within, LONGEST_EAGER_GAP) if matters else within
-        # A rank's latest look is what it leaves if it is cancelled.
-        eager = urgent or self._at_exit or self._has_stopped_beating() or self.observer.ranks.has_peers
         if self._has_stopped_beating() and not self.rescue.begun:
             # That a thread is busy no longer shows that the job works.
             self.lookout.forget_the_mover(soon=not had_stopped)
-        if self.forced or self.lookout.is_due(within, eager):
+        if self.forced or self.lookout.is_due(within, self._is_eager()):
             return True
         if self.lookout.quiet_since is None:
             self._note(None)

@@ -96,6 +96,10 @@ def _stand_in(line: str) -> str:
     return indent + ("if ...:" if code.partition("#")[0].rstrip().endswith(":") else "...")
 
 
+def forget() -> None:
+    _read.cache_clear()
+
+
 def load(pid: int, file: str) -> Source | None:
     """Read a file as the process sees it, which may be in a container."""
     if file.startswith("<"):
