@@ -54,8 +54,10 @@ class Lookout:
         self.quiet_since = self._mover = None
         self.look_soon()
 
-    def drop_samples(self) -> None:
-        self._samples.clear()
+    def be_thorough(self, thorough: bool) -> None:
+        self.observer.thorough = thorough
+        if thorough and any(process.like for sample in self._samples for process in sample.processes):
+            self._samples.clear()
 
     def look_soon(self) -> None:
         self._pace.hurry()

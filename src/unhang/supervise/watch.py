@@ -10,6 +10,7 @@ from unhang.diagnose import Diagnosis
 from unhang.observe.observer import Observer
 from unhang.observe.records import Records
 from unhang.supervise import policy, signals
+from unhang.supervise.exits import Exits
 from unhang.supervise.lookout import Lookout
 from unhang.supervise.pace import LONGEST_EAGER_GAP
 from unhang.supervise.rescue import Rescue
@@ -45,8 +46,7 @@ class Watch:
         self.reporter = self.rescue.reporter
         self.listener = Listener(self.observer)
         self._silence = Silence()
-        self._exits: set[tuple[int, str]] = set()
-        self._lingering: set[tuple[int, str]] = set()
+        self._exits = Exits(self.observer, self.records)
 
     def until_the_end(self, give_up_unless_begun: bool = False) -> None:
         """Watch the job. If a shell above an interrupted process has gone, that process still gets to finish."""
@@ -93,34 +93,31 @@ class Watch:
         if not self._is_due():
             return True
         self.observer.may_ask = self._is_worth_asking()
-        if self.forced:
-            self.lookout.drop_samples()
-        # Once a stall has been read in full, it costs little to keep it so.
-        self.observer.thorough = self.rescue.begun or self.forced or (self.observer.thorough and bool(self.stalled))
+        lasts = self._is_in_a_stall_that_matters() and self.lookout.quiet_for >= policy.STALLED_AFTER
+        self.lookout.be_thorough(self.rescue.begun or self.forced or lasts)
         diagnosis, decision = self._look()
         if decision == "act" or (decision == "report" and not self.reporter.has_told(diagnosis.report)):
             # Look twice: a sample of a job that is just ending shows only a part of it.
             self.pause(_SECOND_LOOK)
-            self._stop_inferring(diagnosis)
+            self.lookout.be_thorough(True)  # no report or step rests on what one look-alike suggests of another
             diagnosis, decision = self._look()
         return decision is None or self._carry_out(diagnosis, decision)
 
-    def _stop_inferring(self, diagnosis: Diagnosis) -> None:
-        """No report or step rests on what one look-alike suggests of another."""
-        self.observer.thorough = True
-        if any(process.like for sample in diagnosis.report.snapshot.samples for process in sample.processes):
-            self.lookout.drop_samples()
+    def _is_in_a_stall_that_matters(self) -> bool:
+        latest = self.latest
+        return self.lookout.quiet_since is not None and latest is not None and policy.matters(latest, self.settings)
 
     def _start_afresh(self) -> None:
         self.lookout.start_afresh()
         self.listener.start_afresh()
 
     def _is_due(self) -> bool:
-        self._notice_exits()
+        if self._exits.refresh():
+            self.lookout.look_soon()
         had_stopped = self._has_stopped_beating()
         self._silence = self.listener.listen()
         urgent = self.rescue.begun or self.cancelled
-        matters = self.lookout.quiet_since is not None and self.latest and policy.matters(self.latest, self.settings)
+        matters = self._is_in_a_stall_that_matters()
         quiet_for = self.lookout.quiet_for if matters else None
         within = _TICK if urgent else max(policy.time_to_next_limit(quiet_for, self.settings, self._at_exit), _TICK)
         within = min(within, LONGEST_EAGER_GAP) if matters else within
@@ -174,30 +171,18 @@ class Watch:
             return f"no heartbeat for {self._silence.unheard_for:.0f} s"
         return f"no progress for {self.lookout.quiet_for:.0f} s"
 
-    def _notice_exits(self) -> None:
-        """Look soon after each step of a shutdown. Most workers are gone a tick later, and cost no look."""
-        if self.records:
-            self.records.refresh()
-            exits = self.records.exiting(lambda pid: self.observer.start_of(pid) is not None)
-            known = {pid for pid, _ in self._exits} | {self.observer.scope.root}
-            lingering = {(pid, stage) for pid, stage in exits if pid in known}
-            if lingering - self._lingering:
-                self.lookout.look_soon()
-            self._exits, self._lingering = exits, lingering
-
     @property
     def _at_exit(self) -> bool:
         """A process of the job is at exit, or there is no probe to say that none is."""
-        probed = self.records is not None and bool(self.records.processes)
         seen = self.latest is not None and self.latest.outlook is not None and self.latest.outlook.release is not None
-        return bool(self._lingering) or seen or not probed
+        return bool(self._exits.lingering) or seen or not self._exits.are_known
 
     def _is_worth_asking(self) -> bool:
         if self.rescue.begun or self.forced or self._has_stopped_beating():
             return True
         since = self.lookout.quiet_since
         quiet_for = 0.0 if since is None else min(time.monotonic() - since, self._silence.unheard_for)
-        return not self._silence.patient and policy.is_worth_asking(quiet_for, bool(self._exits), self.settings)
+        return not self._silence.patient and policy.is_worth_asking(quiet_for, bool(self._exits.current), self.settings)
 
     def _note(self, diagnosis: Diagnosis | None) -> None:
         outlook = diagnosis.outlook if diagnosis else None
