@@ -1,5 +1,6 @@
 """Four ranks of real torch under a real Slurm, with a slurmd on each of two hosts."""
 
+import contextlib
 import json
 import os
 import signal
@@ -7,7 +8,7 @@ import time
 
 import psutil
 import pytest
-from harness import PATIENCE, UNHANG, wait_until
+from harness import DEADLOCK, PATIENCE, UNHANG, wait_until
 from hosts import sh
 
 SRUN = ["srun", "--nodes=2", "--ntasks-per-node=2", "--kill-on-bad-exit"]
@@ -97,6 +98,25 @@ def test_why_does_not_accuse_a_slow_rank(jobs, shared, queue):
     _, report = why(jobs, number, lambda report: "ranks 0-1,3 wait" in report["summary"] or len(report["findings"]))
     assert report["verdict"] == "working"
     assert job.status() == 0
+
+
+def test_why_shows_its_progress_on_a_terminal_and_knows_a_task_of_an_array(jobs, queue):
+    jobs.write(DEADLOCK)
+    script = ["--array=7", "--output=output-batch", "--wrap", "/usr/bin/python3 main.py"]
+    array = sh("sbatch", "--parsable", *script, env=jobs.env, cwd=jobs.folder).strip()
+    why(jobs, queue(), lambda report: report["verdict"] == "hung")
+    screen, terminal = os.openpty()
+    asked = jobs.start(
+        *UNHANG, "why", "--slurm", f"{array}_7", "--report", "a.html", stderr=terminal, env={"TERM": "xterm"}
+    )
+    os.close(terminal)
+    with open(screen, "rb", buffering=0) as drawn, contextlib.suppress(OSError):
+        shown = b""
+        while piece := drawn.read(4096):
+            shown += piece
+    assert (asked.status(), asked.output[:16]) == (1, "hung[lock-cycle]")
+    assert b"inspecting nodes" in shown
+    assert "lock-cycle" in (jobs.folder / "a.html").read_text()
 
 
 def test_why_names_a_job_that_is_not_there(jobs, queue):
