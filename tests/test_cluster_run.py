@@ -151,6 +151,28 @@ def test_a_failed_rank_is_released_once_the_others_have_saved(jobs, reports, han
     assert sorted(os.listdir(reports)) == ["0.json", "1.json"]
 
 
+def test_ranks_that_a_busy_launcher_starts_later_are_noticed(jobs, reports):
+    """The watcher of a job that works takes no look at it."""
+    jobs.write("import time\ntime.sleep(999)", "rank.py")
+    source = f"""
+        import os, subprocess, sys
+        def work(until):
+            while not os.path.exists(until):
+                open(os.devnull, "wb").write(bytes(1 << 20))
+        work("begin")
+        subprocess.Popen([sys.executable, "rank.py"], env=os.environ | {variables(0)})
+        work("never")
+        """
+    launcher = jobs.run(source, "--report", "reports/{rank}.json")
+    launcher.watcher()
+    jobs.let_pass(1)
+    (jobs.folder / "begin").touch()
+    wait_until(lambda: is_listening(launcher), "the watcher")
+    assert jobs.run(DEADLOCK, "--report", "reports/{rank}.json", env=variables(1)).status() == 124
+    wait_until((reports / "0.json").exists, "its snapshot")
+    assert [node.ranks for node in merge_paths([str(reports)]).nodes] == [(0,), (1,)]
+
+
 def test_a_stopped_rank_answers_for_itself(jobs, reports):
     waiter, _ = start_pair(jobs, [WAITS, LINKED + "os.kill(os.getpid(), 19)\n"], "--stall", "3")
     assert waiter.status() == 124

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import itertools
 import queue
 import threading
 import time
@@ -12,6 +13,7 @@ from unhang.diagnose import Diagnosis, names
 from unhang.diagnose.collectives import collective_of
 from unhang.diagnose.job import Party
 from unhang.diagnose.stage import stage_of
+from unhang.observe.ranks import place_of_process
 from unhang.supervise import destination, policy, rollcall
 from unhang.supervise.lookout import Lookout
 from unhang.supervise.rollcall import Answers, Question, RollCall
@@ -19,6 +21,7 @@ from unhang.supervise.watch import Watch
 
 _WAITING = "waiting"
 _ECHOES_WITHIN = 15.0  # a rank whose peer has gone raises, and takes some time to exit
+_MOST_NEWCOMERS = 3  # of the processes that the probe has announced
 _STOPPED_LOOK_EVERY = 60.0
 _FIRST_ANSWERS = 2.5
 _FIRST_ANSWERS_BEFORE_A_KILL = 10.0  # of a job that may be healthy
@@ -34,6 +37,7 @@ class Crew:
         self._moved = self._wondered = time.monotonic()
         self._waited: tuple[float, Diagnosis] | None = None  # the last time that it was seen in a collective
         self._stopped: tuple[float, Diagnosis] | None = None
+        self._newest: set[int] = set()
         self._has_spoken = False  # of the present stall
         self._glanced = self.joined = False
         watch.is_excused = self._is_excused
@@ -41,7 +45,7 @@ class Crew:
 
     def attend(self) -> None:
         """Called between looks, by the thread that makes them."""
-        if not self._glanced:
+        if not self._glanced or self._has_new_ranks():
             self._glanced = True
             self._ranks.label(self._observer.glance().processes)
         if not self._ranks.has_peers:
@@ -59,6 +63,17 @@ class Crew:
         if time.monotonic() - max(self._moved, self._wondered) > policy.REPORT_WHILE_RUNNING:
             self._wondered = time.monotonic()
             self._report_if_all_wait()
+
+    def _has_new_ranks(self) -> bool:
+        """A launcher starts its ranks long after the first look, and the next look may be minutes away."""
+        records, ranks = self._watch.records, self._ranks
+        newest = set(itertools.islice(reversed(records.processes), _MOST_NEWCOMERS)) if records else set()
+        newcomers, self._newest = newest - self._newest, newest
+        places = filter(None, map(place_of_process, newcomers))
+        if all(place.launch == ranks.launch and place.rank in ranks.numbers for place in places):
+            return False
+        self._watch.lookout.look_soon()
+        return True
 
     def _listen(self) -> None:
         while True:
