@@ -1,10 +1,11 @@
 """Ubuntu's default, under which only an ancestor may read a process. Runs only where that is in force."""
 
 import os
+import sys
 from pathlib import Path
 
 import pytest
-from harness import IDLE_THREAD, cause, functions
+from harness import DEADLOCK, IDLE_THREAD, cause, functions
 
 SCOPE = Path("/proc/sys/kernel/yama/ptrace_scope")
 pytestmark = pytest.mark.skipif(
@@ -31,3 +32,16 @@ def test_why_asks_the_supervisor(jobs):
     report = jobs.why(job.pid, lambda report: cause(report) == "thread-never-stops")
     assert report["verdict"] == "hung"
     assert "serve" in functions(report)
+
+
+def test_guard_still_proves_a_hang(jobs):
+    job = jobs.bare(f"import unhang; unhang.guard(report='report.json')\n{DEADLOCK}")
+    assert job.status() == 124
+    assert job.report["verdict"] == "hung"
+
+
+def test_the_plugin_still_proves_a_hang(jobs):
+    jobs.write("import threading\ndef test_it():\n    with (lock := threading.Lock()), lock: pass", "test_it.py")
+    job = jobs.start(sys.executable, "-m", "pytest", "--unhang", "test_it.py")
+    assert job.status() == 1
+    assert "hung[lock-cycle]" in job.output
