@@ -10,7 +10,7 @@ from collections.abc import Callable
 from unhang.diagnose import Diagnosis, diagnose
 from unhang.model.snapshot import Sample
 from unhang.observe.observer import Observer, snapshot_of
-from unhang.supervise.pace import LONGEST_EAGER_GAP, SHORTEST_GAP, Pace, Pulse
+from unhang.supervise.pace import LONGEST_EAGER_GAP, SHORTEST_GAP, Pace, Pulse, is_surprising
 
 _LEAST_SAMPLES, _MOST_SAMPLES = 3, 4
 # Any thread but the top one may have left the chain since we saw it work, so we do look now and then.
@@ -88,9 +88,8 @@ class Lookout:
             # Averaged over so long, a burst of work would pass for a poll.
             self._samples.clear()
             self.quiet_since = None
-        top = self._pulses.get(self._top)
-        stopped = (top is None or top.is_still) and any(pulse.has_stopped(now) for pulse in self._pulses.values())
-        return since >= min(gap, within) or (stopped and self._pace.affords_a_surprise(now))
+        surprised = is_surprising(self._pulses.values(), now)
+        return since >= min(gap, within) or (surprised and self._pace.affords_a_surprise(now))
 
     def look(self) -> Diagnosis:
         began = _cpu_time()
@@ -121,8 +120,8 @@ class Lookout:
         threads = [self._top, *([(last.pid, last.tid)] if last else [])]
         *_, latest = self._pulses.values()
         self._pulses = {each: self._pulses.get(each) or (latest.successor() if mover else Pulse()) for each in threads}
-        for pulse in self._pulses.values():
-            pulse.note_a_look()
+        for lull in (lull for pulse in self._pulses.values() for lull in pulse.lulls):
+            lull.note_a_look()
 
     def _sample(self) -> None:
         self._samples.append(self.observer.sample())

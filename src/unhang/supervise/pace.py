@@ -2,9 +2,10 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from collections.abc import Collection
+from dataclasses import dataclass, field
 
-from unhang.diagnose.activity import measure
+from unhang.diagnose.activity import Activity, measure
 from unhang.model.snapshot import Thread
 
 SHORTEST_GAP = 0.2
@@ -12,50 +13,65 @@ LONGEST_EAGER_GAP = 20.0
 _EAGER_SHARE, _THRIFTY_SHARE = 0.01, 0.001  # of a core
 _ALLOWANCE = 0.2  # seconds of CPU in which a young job is watched eagerly
 _MOST_SURPRISES = 5
-_LONGEST_RHYTHM = 5.0
+_LONGEST_RHYTHM = 10.0
+
+
+@dataclass
+class Lull:
+    """A time in which a thread does less than it has done."""
+
+    rhythm: float = 0.0  # the longest that has turned out to mean nothing
+    since: float | None = None
+    _explained: bool = False
+
+    def note(self, now: float, lasts: bool) -> None:
+        if lasts:
+            self.since = self.since or now
+        else:
+            self.rhythm = max(self.rhythm, min(now - (self.since or now), _LONGEST_RHYTHM))
+            self.since, self._explained = None, False
+
+    def is_surprising(self, now: float) -> bool:
+        """It is longer than usual, and no look has seen why."""
+        return self.since is not None and not self._explained and now - self.since >= 2 * self.rhythm
+
+    def note_a_look(self) -> None:
+        self._explained = self.since is not None
 
 
 @dataclass
 class Pulse:
     """One thread's counters over time. Reading them costs a thousandth of a look."""
 
+    # A hang may leave it polling where it worked, or not running at all.
+    lulls: tuple[Lull, Lull] = field(default_factory=lambda: (Lull(), Lull()))
     works: bool = True  # until two readings say otherwise
-    rhythm: float = 0.0  # the longest stillness that has turned out to mean nothing
     _last: tuple[float, Thread] | None = None
-    _still_since: float | None = None
-    _explained: bool = False
 
     def take(self, now: float, thread: Thread | None) -> None:
         before, self._last = self._last, (now, thread) if thread else None
         if before is None and self._last:
             return
-        activity = measure([before, self._last], False, 0) if before and self._last else None
-        self.works = activity is not None and activity.works
-        if activity is None or activity.still:
-            self._still_since = self._still_since or now
-        else:
-            self.rhythm = max(self.rhythm, min(now - (self._still_since or now), _LONGEST_RHYTHM))
-            self._still_since, self._explained = None, False
-
-    @property
-    def is_still(self) -> bool:
-        return self._still_since is not None
-
-    def has_stopped(self, now: float) -> bool:
-        """It has been still for longer than it usually is, and no look has seen why."""
-        return self._still_since is not None and not self._explained and now - self._still_since >= 2 * self.rhythm
-
-    def note_a_look(self) -> None:
-        self._explained = self.is_still
+        activity = measure([before, self._last], False, 0) if before and self._last else Activity()
+        self.works = activity.works
+        for lull, lasts in zip(self.lulls, (not activity.works, activity.still), strict=True):
+            lull.note(now, lasts)
 
     def successor(self) -> Pulse:
         """For the thread that turned out to have taken over the work. Workers that take turns are no surprise."""
-        return Pulse(rhythm=min(max(2 * self.rhythm, SHORTEST_GAP), _LONGEST_RHYTHM))
+        idle, still = (Lull(min(max(2 * each.rhythm, SHORTEST_GAP), _LONGEST_RHYTHM)) for each in self.lulls)
+        return Pulse((idle, still))
+
+
+def is_surprising(pulses: Collection[Pulse], now: float) -> bool:
+    """All are in the same kind of lull, and for one of them that is news."""
+    kinds = zip(*(pulse.lulls for pulse in pulses), strict=True)
+    return any(all(each.since for each in kind) and any(each.is_surprising(now) for each in kind) for kind in kinds)
 
 
 @dataclass
 class Pace:
-    """Routine looks get rarer until they cost a thousandth of a core. A few more are kept for surprises."""
+    """Routine looks get rarer until they cost a thousandth of a core. Surprises may take up to a hundredth."""
 
     looked: float
     _ramp: float = 0.0
@@ -64,7 +80,7 @@ class Pace:
     _surprises: float = _MOST_SURPRISES
 
     def note_a_look(self, now: float, cost: float) -> None:
-        earned = (now - self.looked) * _THRIFTY_SHARE / max(cost, 1e-3)
+        earned = (now - self.looked) * _EAGER_SHARE / max(cost, 1e-3)
         self._surprises = min(self._surprises + earned, _MOST_SURPRISES)
         self._ramp = self._ramp * 1.5 + SHORTEST_GAP if self._ramp < LONGEST_EAGER_GAP else self._ramp
         self.looked, self._cost, self._spent = now, cost, self._spent + cost
@@ -78,7 +94,7 @@ class Pace:
         return max(self._cost / _THRIFTY_SHARE, 1.0)
 
     def affords_a_surprise(self, now: float) -> bool:
-        if self._surprises + (now - self.looked) * _THRIFTY_SHARE / max(self._cost, 1e-3) < 1:
+        if self._surprises + (now - self.looked) * _EAGER_SHARE / max(self._cost, 1e-3) < 1:
             return False
         self._surprises -= 1
         return True
