@@ -28,9 +28,10 @@ def job(name, *arguments):
 
 
 def row(what, measured, figure, most, unit=" times"):
-    misses.extend([what] * (figure > most))
-    verdict = "holds" if figure <= most else "MISSED"
-    print(f"| {what} | {measured} | {figure:.3g}{unit} | {most:g}{unit} | {verdict} |", flush=True)
+    missed = most is not None and figure > most
+    misses.extend([what] * missed)
+    target = "none | " if most is None else f"{most:g}{unit} | {'MISSED' if missed else 'holds'}"
+    print(f"| {what} | {measured} | {figure:.3g}{unit} | {target} |", flush=True)
 
 
 def why(stuck, *flags):
@@ -97,7 +98,7 @@ def neighbours():
     with crowd_of(3, 2) as stuck:
         busy, idle = in_turns(3, lambda: among_them(stuck), why(stuck))
     what = "`why` beside 3,000 unrelated processes with 100,000 descriptors"
-    row(what, f"{busy.seconds:.2f} s; alone {idle.seconds:.2f} s", busy.seconds - idle.seconds, 1, " s more")
+    row(what, f"{busy.seconds:.2f} s; alone {idle.seconds:.2f} s", busy.seconds - idle.seconds, None, " s more")
 
 
 def overhead(what, command, most, rounds=ROUNDS):

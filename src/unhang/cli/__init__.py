@@ -16,6 +16,11 @@ def main() -> "NoReturn":
         from unhang.cli.run import run
 
         run(arguments[1:])
+    import gc
+
+    gc.set_threshold(200_000)  # a snapshot is many small objects and no cycles, and collecting took a tenth of the time
     from unhang.cli.commands import dispatch
 
-    sys.exit(dispatch(arguments))
+    status = dispatch(arguments)
+    gc.freeze()
+    sys.exit(status)

@@ -106,6 +106,12 @@ def _guard_folder(process: psutil.Process) -> str:
     return ""
 
 
+def _may_supervise(process: psutil.Process) -> bool:
+    with contextlib.suppress(psutil.AccessDenied):
+        return "run" in process.cmdline()
+    return True
+
+
 def _top_under(supervisor: psutil.Process) -> psutil.Process | None:
     """Its other children are orphans that it adopted, and its helpers."""
     jobs = [each for each in supervisor.children() if _supervision(each)[1] == supervisor.pid]
@@ -115,7 +121,8 @@ def _top_under(supervisor: psutil.Process) -> psutil.Process | None:
 def _target(process: psutil.Process) -> Target:
     if folder := _guard_folder(process):
         return Target(Scope(process.pid, guarded=True), folder, supervised_top=True)
-    process = _top_under(process) or process
+    # Asking psutil for children reads every process on the machine.
+    process = (_top_under(process) if _may_supervise(process) else None) or process
     folder, supervisor = _supervision(process)
     if supervisor == process.ppid() and _top_under(psutil.Process(supervisor)) == process:
         return Target(Scope(process.pid, adopter=supervisor), folder, supervised_top=True)

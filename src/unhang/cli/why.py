@@ -26,6 +26,7 @@ _WINDOW = 1.5
 _LEAST_SAMPLES, _MOST_SAMPLES = 4, 12
 _ENOUGH_FOR_A_PROOF = 3
 _GAP_IN_A_PROOF = 0.15
+_LEAST_GAP = 0.02
 _CLOSEST = 0.8  # of a step
 
 
@@ -78,8 +79,8 @@ def watch(observers: Sequence[Observer], seconds: float | None = None) -> list[D
         began, step = series[-1][0].time, window / (count - 1)
         if seconds is None:
             # A proof rests on what cannot happen and not on how long we watched, so it need not take the window.
-            for _ in range(_ENOUGH_FOR_A_PROOF - 1):
-                sleep(max(series[-1][-1].time + _GAP_IN_A_PROOF - time.monotonic(), 0))
+            for index in range(1, _ENOUGH_FOR_A_PROOF):
+                sleep(max(began + index * _GAP_IN_A_PROOF - time.monotonic(), _LEAST_GAP))
                 take_samples()
             found = diagnoses()
             if series[-1][-1].time - began >= window or all(map(_is_settled, found)):

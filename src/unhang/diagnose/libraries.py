@@ -87,4 +87,7 @@ RESTLESS_HELPERS: Functions = {"multiprocessing.pool": frozenset({"_handle_worke
 
 
 def find(functions: Functions, frames: tuple[Frame, ...]) -> Frame | None:
-    return next((frame for frame in reversed(frames) if frame.name in functions.get(frame.module, ())), None)
+    for frame in reversed(frames):
+        if frame.module in functions and frame.name in functions[frame.module]:
+            return frame
+    return None

@@ -19,11 +19,12 @@ class Counters:
 
     def __init__(self, most_threads: int = MOST_THREADS) -> None:
         self._most_threads = self._room = most_threads
-        self._read: dict[int, tuple[object, tuple[Thread, ...]]] = {}
+        self._read: dict[int, tuple[tuple[int, int | None], tuple[Thread, ...]]] = {}
+        self._all_were_still = False
         self.left_out: dict[int, list[int]] = {}
 
     def start_over(self, pids: set[int]) -> None:
-        self._room = self._most_threads
+        self._room, self._all_were_still = self._most_threads, pids == self._read.keys()
         self._read = {pid: each for pid, each in self._read.items() if pid in pids}
         self.left_out = {pid: each for pid, each in self.left_out.items() if pid in pids}
 
@@ -34,10 +35,20 @@ class Counters:
             # A thread that has been woken may not have got a core yet.
             found = tuple(_in_state(each, procfs.thread_state(pid, each.tid)) for each in found)
         else:
+            self._all_were_still = False
             found = tuple(filter(None, (procfs.thread_counters(pid, tid) for tid in self._chosen(pid))))
         self._read[pid] = ((start_ticks, clock), found)
         self._room -= len(found)
+        self._all_were_still &= all(each.state == "S" for each in found)
         return tuple(each for each in found if each.state not in "ZX")
+
+    def nothing_has_run(self) -> bool:
+        """Tell whether the last reading still holds.
+
+        Whoever wakes a thread, starts one or ends must run. So it does if nobody has run since the one before it.
+        """
+        clocks = ((procfs.process_cpu_ns(pid), known) for pid, (known, _) in self._read.items())
+        return self._all_were_still and all(known == (known[0], now) for now, known in clocks)
 
     def _chosen(self, pid: int) -> list[int]:
         tids = sorted(procfs.numbered(f"/proc/{pid}/task"), key=lambda tid: tid != pid)

@@ -26,6 +26,7 @@ class LinuxObserver(Observer):
         self.counters = Counters()
         self._inspector = Inspector(self, ptrace)
         self._has_sampled = False
+        self._last_glance: Sample | None = None
         self._outsiders = family.Outsiders()
         self._known: dict[int, int] = {}  # start times by pid, so that a member is still found as an orphan
         self._described: dict[int, tuple[Process, Process]] = {}  # each process's outline, and what it led to
@@ -43,20 +44,21 @@ class LinuxObserver(Observer):
     def glance(self) -> Sample:
         members = self._members()
         self.counters.start_over({stat.pid for stat in members})
-        return Sample(time.monotonic(), tuple(map(self._outline, members)))
+        self._last_glance = Sample(time.monotonic(), tuple(map(self._outline, members)))
+        return self._last_glance
 
     def sample(self) -> Sample:
         if self.records:
             self.records.refresh()
-        outlines, is_first, self._has_sampled = self.glance(), not self._has_sampled, True
+        is_first, self._has_sampled = not self._has_sampled, True
+        outlines = self._last_glance if self._last_glance and self.counters.nothing_has_run() else self.glance()
         members = self._describe(outlines.processes)
         known = sockets({each.key for member in members for each in member.descriptors or () if each.kind == "socket"})
         outsiders = self._outsiders.find(_awaited_keys(members, known), {*self._described, os.getpid()})
         if self._adopt(outsiders, members):
             return self.sample()
-        self.counters.start_over(set(self._described))
         # Later samples will show who ran during the first, so its time counts as watched.
-        counted = members if is_first else map(self._recounted, members)
+        counted = members if is_first or self.counters.nothing_has_run() else self._all_recounted(members)
         processes = self.ranks.label([*map(self._completed, counted), *outsiders])
         taken = outlines.time if is_first else time.monotonic()
         return Sample(taken, processes, known, procfs.oom_kills(self.scope.root), self._unseen(members))
@@ -84,6 +86,7 @@ class LinuxObserver(Observer):
         belongs = self._is_marked if self.scope.guarded else lambda each: family.is_stray(each, root, above)
         strays = {each.pid: each.start_ticks for each in outsiders if belongs(each)}
         self._known |= strays
+        self._last_glance = None if strays else self._last_glance
         return bool(strays)
 
     def rest(self) -> None:
@@ -94,6 +97,7 @@ class LinuxObserver(Observer):
         if self.records:
             self.records.refresh()
         self._known |= {each.pid: each.start_ticks for each in family.sharers(keys, ()) if self._is_marked(each)}
+        self._last_glance = None
 
     def _is_marked(self, process: Process) -> bool:
         """/proc shows a forked child's environment as it was before `guard` added to it, but the probe saw the fork."""
@@ -130,6 +134,11 @@ class LinuxObserver(Observer):
         if stand_in := self.counters.stand_in(process.pid):
             process = structs.replace(process, threads=process.threads + stand_in)
         return self.records.with_heartbeat(process) if self.records else process
+
+    def _all_recounted(self, members: Sequence[Process]) -> list[Process]:
+        self._last_glance = None
+        self.counters.start_over({each.pid for each in members})
+        return list(map(self._recounted, members))
 
     def _recounted(self, process: Process) -> Process:
         """Read the counters again. A sample takes time, and only a thread that did not run in it is as described."""

@@ -56,8 +56,8 @@ def recognize(job: Job, party: Party) -> Wait:
         wait = Wait(wait.kind, text, [()], timed=wait.timed, fault=absent.frozen(job, party, wait))
     elif party.is_main and wait.kind != "running":
         wait = replace(wait, later=threads.yet_to_join(job, party))
-    wait = replace(wait, fault=restless.keeps_the_gil(job, party) or wait.fault)
-    return replace(wait, doubt=_doubt(job, party, wait))
+    fault, doubt = restless.keeps_the_gil(job, party) or wait.fault, _doubt(job, party, wait)
+    return wait if fault is wait.fault and doubt == wait.doubt else replace(wait, fault=fault, doubt=doubt)
 
 
 def _blocked(job: Job, party: Party) -> Wait:

@@ -57,7 +57,7 @@ class Source:
     @functools.cached_property
     def tree(self) -> ast.Module:
         tree = self._parse()
-        for node in ast.walk(tree):
+        for node in _statements(tree):
             if isinstance(node, Function):
                 self.functions[node.name].append(node)
             elif isinstance(node, ast.Import):
@@ -84,6 +84,15 @@ class Source:
                 break
         self.repaired = True
         return ast.Module([], [])
+
+
+def _statements(tree: ast.Module) -> list[ast.AST]:
+    """As `ast.walk` orders them, without its visit to every expression."""
+    found: list[ast.AST] = [tree]
+    for node in found:
+        for block in ("body", "handlers", "orelse", "finalbody", "cases"):
+            found += getattr(node, block, ())
+    return found
 
 
 def _stand_in(line: str) -> str:

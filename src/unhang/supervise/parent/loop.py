@@ -16,6 +16,8 @@ if TYPE_CHECKING:
     from collections.abc import Callable
 
 _WATCH_AFTER = 0.25  # a shorter job never pays for a watcher
+_WATCH_A_BUSY_JOB_AFTER = 2.0
+_BUSY_SHARE = 0.15
 _MOST_STARTS = 4
 _SILENCE = 90.0  # a watcher that says nothing for so long is stuck
 _REPORT_BEFORE_SIGTERM = 0.4
@@ -47,6 +49,7 @@ class Parent:
         self.watcher: WatcherLink | None = None
         self._deadlines: dict[Callable[[], None], float] = {}
         self._starts = 0
+        self._cpu_seconds = 0.0
         self._over = False
         self._asked_to_stop = self._job_stopped = self._term_held = self._dismissed = False
 
@@ -94,7 +97,7 @@ class Parent:
         for number in _HANDLED:
             signal.signal(number, lambda *_: None)
         signal.pthread_sigmask(signal.SIG_UNBLOCK, _HANDLED)
-        self._after(self._start_watcher, _WATCH_AFTER)
+        self._after(self._start_watcher_unless_busy, _WATCH_AFTER)
         if self.settings.timeout is not None:
             self._after(self._time_out, self.settings.timeout)
 
@@ -213,6 +216,15 @@ class Parent:
 
     # The watcher
 
+    def _start_watcher_unless_busy(self) -> None:
+        """Its start takes a core for a moment, which a short job at work would feel."""
+        before, self._cpu_seconds = self._cpu_seconds, _cpu_seconds(self.job)
+        wait_for = min(_WATCH_A_BUSY_JOB_AFTER, (self.settings.timeout or _SILENCE) / 2)
+        if self._cpu_seconds - before > _WATCH_AFTER * _BUSY_SHARE and time.monotonic() - self.began < wait_for:
+            self._after(self._start_watcher_unless_busy, _WATCH_AFTER)
+        else:
+            self._start_watcher()
+
     def _start_watcher(self) -> None:
         self._starts += 1
         briefing: dict[str, object] = {
@@ -302,6 +314,14 @@ class Parent:
                 os.kill(pid, number)
             except OSError:
                 continue
+
+
+def _cpu_seconds(pid: int) -> float:
+    """On Linux, by the clock that `clock_getcpuclockid` names."""
+    try:
+        return time.clock_gettime(~pid << 3 | 2)
+    except OSError:
+        return 0.0
 
 
 def _group_of(pid: int) -> int | None:
