@@ -1,9 +1,12 @@
 """Jobs so large that look-alikes stand in for each other, or threads are left out."""
 
+import os
+
 import pytest
 from harness import cause, functions, linux_only, wait_until
 
 from unhang.cli import target, why
+from unhang.observe import outsiders
 from unhang.observe.counters import Counters
 
 pytestmark = linux_only
@@ -102,3 +105,17 @@ def test_past_the_limit_on_threads_the_answer_says_what_was_left_out(jobs):
     assert (found.report.verdict, found.report.findings[0].cause) == ("stalled", "thread-never-stops")
     assert "91 threads, since at most 310 of a job are read" in found.report.unseen
     assert found.outlook.release.abandons
+
+
+@pytest.mark.parametrize("kin", [True, False])
+def test_with_no_time_for_the_rest_of_the_machine_the_jobs_kin_are_still_searched(jobs, monkeypatch, kin):
+    monkeypatch.setattr(outsiders, "_QUICK", -1)
+    reads, writes = os.pipe()
+    holder = jobs.start("sh", "-c", "exec cat" if kin else "sleep 999 & exec >/dev/null; wait", stdout=writes)
+    job = jobs.bare("input()", stdin=reads)
+    os.close(reads)
+    os.close(writes)
+    jobs.why(job.pid)
+    sample = target.job_of(str(job.pid)).observer().sample()
+    assert [each.pid for each in sample.processes if not each.member] == [holder.pid] * kin
+    assert any("unrelated processes" in each for each in sample.unseen)

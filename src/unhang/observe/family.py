@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import os
-import time
 from collections import defaultdict
 from collections.abc import Collection, Iterable, Iterator
 
@@ -13,7 +12,6 @@ from unhang.observe.masking import mask_arguments
 from unhang.observe.observer import HELPER_VARIABLE
 
 _HAS_CHILDREN_FILES = os.path.exists(f"/proc/self/task/{os.getpid()}/children")
-_SEARCH_AGAIN_AFTER = 30.0
 
 
 def descendants(roots: Iterable[int]) -> list[procfs.Stat]:
@@ -27,7 +25,7 @@ def descendants(roots: Iterable[int]) -> list[procfs.Stat]:
     for pid in pending:
         if pid not in found and (each := procfs.stat(pid)) and not _is_ours(each):
             found[pid] = each
-            pending.extend(_children(pid) if _HAS_CHILDREN_FILES else by_parent[pid])
+            pending.extend(children(pid) if _HAS_CHILDREN_FILES else by_parent[pid])
     return list(found.values())
 
 
@@ -39,10 +37,10 @@ def _is_ours(stat: procfs.Stat) -> bool:
 
 
 def _offspring(pid: int) -> list[int]:
-    return [each for child in _children(pid) for each in (child, *_children(child))]
+    return [each for child in children(pid) for each in (child, *children(child))]
 
 
-def _children(pid: int) -> Iterator[int]:
+def children(pid: int) -> Iterator[int]:
     for tid in procfs.numbered(f"/proc/{pid}/task"):
         yield from map(int, (procfs.read(f"/proc/{pid}/task/{tid}/children") or b"").split())
 
@@ -54,40 +52,16 @@ def ancestors(pid: int) -> list[int]:
     return found
 
 
-class Outsiders:
-    """Who else holds what the job waits on. Searching a busy machine is slow, so one that held nothing is let be."""
-
-    def __init__(self) -> None:
-        self._keys: set[str] = set()
-        self._cleared: set[int] = set()
-        self._searched = 0.0
-
-    def find(self, keys: set[str], members: Collection[int]) -> list[Process]:
-        if not keys:
-            return []
-        # Now and then all are searched again: a descriptor can be sent, and an id reused.
-        if not keys <= self._keys or time.monotonic() - self._searched > _SEARCH_AGAIN_AFTER:
-            self._keys, self._cleared, self._searched = keys, set(), time.monotonic()
-        everyone = set(procfs.numbered("/proc"))
-        found = list(_sharers_among(everyone - self._cleared - set(members), self._keys))
-        self._cleared = everyone - {each.pid for each in found} - set(members)
-        return [each for each in found if keys.intersection((*each.shared_memory, *_keys_of(each)))]
-
-
-def _keys_of(process: Process) -> Iterator[str]:
-    return (each.key for each in process.descriptors or ())
-
-
 def sharers(keys: Collection[str], skipped: Collection[int]) -> Iterator[Process]:
     """Find the other processes that hold any of these, with only the descriptors that matter."""
-    return _sharers_among(set(procfs.numbered("/proc")).difference(skipped) if keys else (), keys)
+    return sharers_among((pid for pid in procfs.numbered("/proc") if pid not in skipped) if keys else (), keys)
 
 
-def _sharers_among(pids: Iterable[int], keys: Collection[str]) -> Iterator[Process]:
+def sharers_among(pids: Iterable[int], keys: Collection[str]) -> Iterator[Process]:
     names = {key.split(":", 2)[2] for key in keys if key.startswith("file:")}
     memory = {key for key in keys if key.startswith("shm:")}
     links = {f"{kind}:[{inode}]" for kind, _, inode in (key.partition(":") for key in keys)}
-    for pid in sorted(pids):
+    for pid in pids:
         held = _holding(pid, keys, links, names)
         mapped = memory.intersection(procfs.shared_memory(procfs.mappings(pid))) if memory else set()
         if (held or mapped) and (stat := procfs.stat(pid)) and not _is_ours(stat):

@@ -14,6 +14,7 @@ from unhang.observe import alike, descriptors, family, procfs
 from unhang.observe.counters import Counters
 from unhang.observe.inspection import COUNTERS, Inspector
 from unhang.observe.observer import Observer, Scope
+from unhang.observe.outsiders import Outsiders
 from unhang.observe.records import FOLDER_VARIABLE, Records
 from unhang.observe.sockets import sockets
 
@@ -27,7 +28,7 @@ class LinuxObserver(Observer):
         self._inspector = Inspector(self, ptrace)
         self._has_sampled = False
         self._last_glance: Sample | None = None
-        self._outsiders = family.Outsiders()
+        self._outsiders = Outsiders()
         self._known: dict[int, int] = {}  # start times by pid, so that a member is still found as an orphan
         self._described: dict[int, tuple[Process, Process]] = {}  # each process's outline, and what it led to
 
@@ -54,7 +55,9 @@ class LinuxObserver(Observer):
         outlines = self._last_glance if self._last_glance and self.counters.nothing_has_run() else self.glance()
         members = self._describe(outlines.processes)
         known = sockets({each.key for member in members for each in member.descriptors or () if each.kind == "socket"})
-        outsiders = self._outsiders.find(_awaited_keys(members, known), {*self._described, os.getpid()})
+        outsiders = self._outsiders.find(
+            _awaited_keys(members, known), self.scope.root, {*self._described, os.getpid()}, self.thorough
+        )
         if self._adopt(outsiders, members):
             return self.sample()
         # Later samples will show who ran during the first, so its time counts as watched.
@@ -66,7 +69,10 @@ class LinuxObserver(Observer):
     def _unseen(self, members: Sequence[Process]) -> tuple[str, ...]:
         copies = sum(each.like is not None for each in members)
         inferred = f"the variables of {copies:,} look-alike processes, for which others stand in; `why --for` reads all"
-        return (*sorted(self._inspector.unseen), *self.counters.unseen(), *[inferred] * bool(copies))
+        strangers = self._outsiders.unsearched
+        unsearched = f"whether {strangers:,} unrelated processes share the job's pipes; `why --for` searches for longer"
+        partial = (*[inferred] * bool(copies), *[unsearched] * bool(strangers))
+        return (*sorted(self._inspector.unseen), *self.counters.unseen(), *partial)
 
     def _members(self) -> list[procfs.Stat]:
         scope = self.scope
