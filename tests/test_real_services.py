@@ -28,19 +28,25 @@ def test_an_idle_gunicorn_serves_and_stops_without_a_word(jobs):
     assert "unhang:" not in job.output
 
 
-def test_an_idle_kernel_is_left_alone_and_a_deadlocked_cell_is_only_reported(jobs):
+@pytest.mark.parametrize("guarded", [False, True])
+def test_an_idle_kernel_is_left_alone_and_a_deadlocked_cell_is_only_reported(jobs, guarded):
     pytest.importorskip("ipykernel")
     from jupyter_client import BlockingKernelClient, write_connection_file
 
     connection = str(jobs.folder / "kernel.json")
     write_connection_file(connection, ip=str(jobs.folder / "k"), transport="ipc", key=b"test")
     command = [sys.executable, "-m", "ipykernel_launcher", "-f", connection]
-    job = jobs.run(None, "--grace", "0.3", "--stall", "1", command=command, env={"HOME": str(jobs.folder)})
+    home, first_cell = {"HOME": str(jobs.folder)}, "kept = 41"
+    if guarded:
+        job = jobs.start(*command, env=home)
+        first_cell += "; import unhang; assert unhang.guard(grace=0.3, stall=1, timeout=1, report='report.json')"
+    else:
+        job = jobs.run(None, "--grace", "0.3", "--stall", "1", command=command, env=home)
     client = BlockingKernelClient(connection_file=connection)
     client.load_connection_file()
     client.start_channels(hb=False)
     try:
-        assert client.execute_interactive("kept = 41", timeout=60)["content"]["status"] == "ok"
+        assert client.execute_interactive(first_cell, timeout=60)["content"]["status"] == "ok"
         jobs.let_pass(3)
         assert not job.reported
 

@@ -48,7 +48,8 @@ def guard(
     if _is_watched() or not _starting.acquire(blocking=False):
         return False
     try:
-        settings.report_only = settings.report_only or _is_interactive()
+        if _is_interactive():  # its state must not be lost, and it is meant to last
+            settings.report_only, settings.timeout = True, None
         _start(settings)
     except OSError as error:
         warnings.warn(f"unhang cannot start its watcher ({error}), so the job runs unwatched", RuntimeWarning, 2)
