@@ -19,8 +19,11 @@ from harness import (
     python,
     wait_until,
 )
+from msgspec.structs import replace
 
 from unhang.diagnose import diagnose
+from unhang.model.report import decode
+from unhang.model.snapshot import Call
 from unhang.observe import make_observer, procfs
 from unhang.observe.observer import Scope, snapshot_of
 from unhang.observe.python import pyspy
@@ -357,3 +360,22 @@ def test_a_task_that_waits_for_its_own_event_in_a_forked_worker_lost_nothing_in_
     """)
     report = jobs.why(job.pid, until=lambda report: report["verdict"] == "hung")
     assert (cause(report), "task" in functions(report)) == ("never-signalled", True)
+
+
+@linux_only
+@pytest.mark.parametrize("seen", [{"state": "R", "call": None}, {"call": Call("futex", inferred=True)}])
+def test_a_thread_that_wants_the_gil_but_is_never_caught_waiting_for_it(jobs, seen):
+    jobs.copy_case("native-join-keeps-the-gil")
+    job = jobs.bare()
+
+    def caught_awake(process):
+        threads = (each if each.tid == job.pid else replace(each, **seen) for each in process.threads)
+        return replace(process, threads=tuple(threads))
+
+    def is_only_starving(report):
+        findings = report["findings"]
+        return cause(report) == "gil-held" and any("2 threads waited" in each for each in findings[0]["evidence"])
+
+    snapshot = decode(json.dumps(jobs.why(job.pid, is_only_starving)).encode()).snapshot
+    samples = (replace(each, processes=tuple(map(caught_awake, each.processes))) for each in snapshot.samples)
+    assert diagnose(replace(snapshot, samples=tuple(samples))).report.findings[0].cause == "gil-held"

@@ -27,7 +27,7 @@ def cannot_wait(job: Job, party: Party) -> Wait | None:
         return Wait(
             "native", "waits in the kernel (state D), most likely for a disk or a network filesystem", outside="disk"
         )
-    if (holder := gil_keeper(job, party.pid)) and holder is not party and _starves(party):
+    if (holder := gil_keeper(job, party.pid)) and holder is not party and _wants_the_gil(party, holder):
         text = f"waits for the interpreter lock, which {names.party_name(job, holder)} holds"
         return Wait("gil", text, [[holder]], firm=[holder])
     if activity.busy_waits:
@@ -50,6 +50,16 @@ def _starves(party: Party) -> bool:
     return bool(calls) and all(call.for_gil for call in calls) and not party.activity.busy
 
 
+def _wants_the_gil(party: Party, keeper: Party) -> bool:
+    """The wait wakes every 5 ms, so on a loaded machine it is often caught awake, or between two calls."""
+    if _starves(party):
+        return True
+    calls = [each.call for each in party.history if each.call and not each.call.inferred]
+    wakes_in_vain = not calls and party.thread.python and party.activity.wakes > 0
+    # A keeper that has not run cannot have let go.
+    return keeper.activity.still and not party.activity.busy and (wakes_in_vain or any(c.for_gil for c in calls))
+
+
 def gil_keeper(job: Job, pid: int) -> Party | None:
     """The thread that held the interpreter lock at one line throughout."""
     return job.once(("gil", pid), lambda: next(filter(_keeps_holding, job.threads_of(pid)), None))
@@ -69,7 +79,7 @@ def keeps_the_gil(job: Job, party: Party) -> Fault | None:
         or gil_keeper(job, party.pid) is not party
     ):
         return None
-    starved = [each for each in job.threads_of(party.pid) if each is not party and _starves(each)]
+    starved = [each for each in job.threads_of(party.pid) if each is not party and _wants_the_gil(each, party)]
     if not starved:
         return None
     evidence = [f"{names.count(len(starved), 'thread')} waited for the interpreter lock throughout"]
