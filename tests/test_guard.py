@@ -120,6 +120,23 @@ def test_abandoning_work_in_teardown_is_no_success(jobs):
     wait_until(lambda: not jobs.living(), "the child to be ended")
 
 
+def test_a_slow_teardown_after_a_release_is_left_to_finish(jobs):
+    source = """
+        import os, threading, time
+        class Slow:
+            def __del__(self, now=time.monotonic, write=os.write, fd=os.open("work", os.O_WRONLY | os.O_CREAT)):
+                end = now() + 3
+                while now() < end:
+                    write(fd, b".")
+                write(1, b"finished")
+        slow = Slow()
+        threading.Timer(999, print).start()
+    """
+    job = jobs.bare(guarded(source, "grace=1.5"))
+    assert job.status() == 124, job.output
+    assert "finished" in job.output
+
+
 def test_timeout_ends_a_spin(jobs):
     job = jobs.bare(guarded("while True: pass", "timeout='1s'"))
     assert job.status() == 124

@@ -20,7 +20,7 @@ class GuardWatcher(Watcher):
         super().__init__(briefing)
         self._errors: str = json.loads(briefing)["errors"]
         self._ledger = Ledger()
-        self._killed_top = False
+        self._overruled = False
 
     def _take_orders(self) -> None:
         """There is no parent to give any."""
@@ -41,8 +41,9 @@ class GuardWatcher(Watcher):
     def _overrule(self, status: int) -> None:
         """After the last exit handler the probe records its stage, and only then looks for this file."""
         top = self.rescue.top_process
-        if top is None or self._ledger.intended or self._killed_top:
+        if top is None or self._ledger.intended or self._overruled:
             return
+        self._overruled = True  # a later check would take a job that has read the file for one that missed it
         try:
             with open(os.path.join(self.folder, f"status.{top.pid}"), "w") as file:
                 file.write(str(status))
@@ -50,7 +51,6 @@ class GuardWatcher(Watcher):
         except OSError:
             too_late = True
         if too_late:
-            self._killed_top = True
             self.rescue.make(Move(top, signal.SIGKILL, f"{names.program(top)}, lest it end with 0"))
 
     def _will_look(self, top: Process) -> bool:
