@@ -25,6 +25,7 @@ from unhang.diagnose import diagnose
 from unhang.model.report import decode
 from unhang.model.snapshot import Call
 from unhang.observe import make_observer, procfs
+from unhang.observe.inspection import Inspector
 from unhang.observe.observer import Scope, snapshot_of
 from unhang.observe.python import pyspy
 
@@ -250,12 +251,16 @@ def test_a_job_that_moves_on_in_the_middle_of_a_sample_is_not_hung(jobs, monkeyp
     jobs.why(job.pid)
     observer = make_observer(Scope(job.pid))
     samples = [observer.sample(), observer.sample()]
-    outlines = observer.glance()
-    job.process.stdin.close()
-    job.expect("teardown")
-    jobs.why(job.pid, hung)
-    observer.sample()  # so that it no longer remembers the old stacks
-    monkeypatch.setattr(observer, "glance", lambda: outlines)  # as if all the rest of the sample had been slow
+    observer.rest()  # so that it reads the stacks again
+    describe = Inspector.describe
+
+    def describe_late(*arguments):
+        job.process.stdin.close()
+        job.expect("teardown")
+        jobs.why(job.pid, hung)
+        return describe(*arguments)
+
+    monkeypatch.setattr(Inspector, "describe", describe_late)
     assert diagnose(snapshot_of(job.pid, [*samples, observer.sample()])).report.verdict == "working"
 
 
