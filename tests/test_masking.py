@@ -3,6 +3,7 @@
 import shlex
 
 import pytest
+from harness import linux_only
 from hypothesis import given
 from hypothesis import strategies as st
 
@@ -24,6 +25,7 @@ COMMANDS = [
     "curl --user=me:SECRET https://host",
     "curl -H 'Authorization: token SECRET' -H 'X-Api-Key: SECRET' -H 'Cookie: session=SECRET'",
     "mysql -h db -pSECRET shop",
+    "train --hftoken SECRET --dbpass SECRET --api_keys SECRET --secrets SECRET --wandb-key SECRET GITHUBTOKEN=SECRET",
     "sshpass -p SECRET ssh host",
     "docker login -u me -p SECRET",
     "redis-cli -a SECRET",
@@ -50,6 +52,10 @@ LINES = [
     'get(url, auth=("me", "SECRET"))',
     'get(url, headers={"Authorization": "SECRET"})',
     'smtp.login(user, "SECRET")',
+    r'post("{\"password\": \"SECRET\"}")',
+    'connect(accesstoken="SECRET", clientsecret="SECRET", passwords=["SECRET"])',
+    'connect(password=("SECRET"), token=given or "SECRET")',
+    'connect("host=db password = SECRET")',
     'get("https://host/?a=1&token=SECRET")',
     'connect("host=db password=SECRET")',
     'run(["tool", "--token", "SECRET"])',
@@ -116,3 +122,17 @@ def test_any_text_comes_out_encodable(words):
     assert len(mask_arguments(words)) == len(words)
     for text in (mask_text("".join(words)), *mask_arguments(words)):
         assert text.encode().decode() == text
+
+
+@linux_only
+def test_a_threads_name_loses_its_secrets(jobs):
+    source = """
+        import queue, sys, threading
+        threading.Thread(target=queue.Queue().get, name="poll " + sys.stdin.readline()).start()
+    """
+    job = jobs.run(source)
+    job.process.stdin.write(f"https://me:{SECRET}@host/feed\n".encode())
+    job.process.stdin.close()
+    assert job.status() == 0
+    assert "https://***@host/feed" in job.output
+    assert SECRET not in job.output + str(job.report)

@@ -14,8 +14,11 @@ MASK = "***"
 _LONGEST = 2000
 
 # A short word must stand alone or be a hump of camelCase: `--tokenizer`, `--author` and `bypass` name no secret.
-_ANY_WORD = r"pass(?:word|wd|phrase)|(?:api|access|private|secret|auth|account|license|signing|encryption)[-_]?key"
-_WHOLE_WORD = r"pass|pwd|secret|token|credentials?|auth(?:orization|token)?|cookie|(?<=[a-z]_)(?-i:KEY)"
+_ANY_WORD = (
+    r"pass(?:word|wd|phrase)s?|secrets?|token|(?:db|user|admin|root|ftp|smtp)pass"
+    r"|(?:api|access|private|secret|auth|account|license|signing|encryption|client|master|wandb|openai|hf)[-_]?keys?"
+)
+_WHOLE_WORD = r"pass|pwd|credentials?|auth(?:orization)?|cookie|(?<=[a-z]_)(?-i:KEY)"
 _SECRET_WORD = (
     rf"(?:{_ANY_WORD}|(?:(?<![a-z])|(?-i:(?<=[a-z])(?=[A-Z])))(?:{_WHOLE_WORD}))(?:(?![a-z])|(?-i:(?=[A-Z][a-z])))"
 )
@@ -28,11 +31,12 @@ _LOGIN = r"""(?:auth\s?=\s?[\w.]{0,40}|BasicAuth|DigestAuth|\.login)\((?:"[^"]{0
 _SETS_A_VARIABLE = rf"""(?:env|environ\.get|setdefault|add_header|putheader)\(["'][\w-]{{0,40}}{_SECRET_NAME}["'],\s?"""
 _LITERAL = re.compile(
     rf"""({_LOGIN}|{_SETS_A_VARIABLE}|{_SECRET_NAME}(?!=["'](?:[,)\]]| [+%])|: ["'](?:[,)\]]| [+%])){_ASSIGNS}"""
-    rf"""(?:Secret(?:Str|Bytes)?\()?){_QUOTED}""",
+    rf"""(?:(?:Secret(?:Str|Bytes)?)?[(\[]|[\w.]{{1,60}} or )?){_QUOTED}""",
     re.IGNORECASE,
 )
 _ASSIGNED_WORD = re.compile(
-    rf"""({_SECRET_NAME}(?:=|: )(?:(?:Bearer|Basic|Token) )?)(?!Bearer |Basic |Token )(?P<value>[^\s&"']+)""",
+    rf"""({_SECRET_NAME}(?:=|: | = |\\": ?\\")(?:(?:Bearer|Basic|Token) )?)"""
+    r"""(?!Bearer |Basic |Token )(?P<value>[^\s&"']+)""",
     re.IGNORECASE,
 )
 _SECRET_VARIABLE = re.compile(rf"[\w.+-]{{0,60}}{_SECRET_NAME}", re.IGNORECASE)

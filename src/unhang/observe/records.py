@@ -91,7 +91,7 @@ class Records:
         if event.event == "start":
             self.processes.pop(event.pid, None)
             self._exiting.pop(event.pid, None)
-            self.processes[event.pid] = Probed(event.version, event.listening, tuple(event.names))
+            self.processes[event.pid] = Probed(event.version, event.listening, tuple(map(mask_text, event.names)))
         probed = self.processes.setdefault(event.pid, Probed())
         if event.event == "exit":
             probed.exit = event

@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable, Sequence
 
 from unhang.model.snapshot import Task, object_key
+from unhang.observe.masking import mask_text
 from unhang.observe.python import locks
 from unhang.observe.python.heap import RawFrame, Reading, Ref
 from unhang.observe.python.scope import Scope
@@ -32,7 +33,7 @@ def read_tasks(reading: Reading, scopes: Sequence[Scope], scope_of: Callable[[Ra
         pending += [*awaited, task["_next_task"]]
         tasks[task.address] = Task(
             key=object_key(task.address),
-            name=task["_name"].text or f"Task-{task['_name'].number}",
+            name=mask_text(task["_name"].text or f"Task-{task['_name'].number}"),
             frames=tuple(scope.frame() for scope in coroutines),
             awaits=tuple(object_key(each.address) for each in awaited),
             holds=locks.held(coroutines, [], None),
