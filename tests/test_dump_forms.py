@@ -50,6 +50,8 @@ PREFIXES = {
     "journal": "Mar 01 10:00:{n:02} box python[812]: ",
     "jenkins": "[2025-03-01T10:00:{n:02}.123Z] ",
     "logger": "2025-03-01 10:00:{n:02},123 - launcher.child - INFO - ",
+    "basicConfig": "INFO:root:",
+    "airflow": "[2025-03-01 10:00:{n:02},123] {{subprocess.py:93}} INFO - ",
     "comment": "# ",
 }
 FORMS = {

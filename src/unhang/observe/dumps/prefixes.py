@@ -15,6 +15,7 @@ _PART = re.compile(
         [
             r"(?P<quote>>)",
             rf"\[?{_TIME}\]?(?: (?:stdout|stderr) [FP]\b)?(?: [|-](?= ))?",
+            rf"{_LEVEL}:[\w.]{{1,80}}:|\{{[\w.]{{1,80}}:\d+\}}",  # logging's default format, and Airflow's
             rf"\[ *\d+\.\d{{3,}}\]|\[{_LEVEL} *\]|{_LEVEL}\b(?: +[|-]|:)?|##\[\w+\]",
             r"\[(?:rank|default|Rank) ?(?P<torch>\d{1,6})\]:?",
             r"\[\d+,(?P<mpi>\d{1,6})\] ?<std(?:out|err)>:",
