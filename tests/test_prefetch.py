@@ -74,6 +74,21 @@ def test_a_failure_to_close_is_raised():
     ahead.close()
 
 
+def test_a_failure_to_close_a_dropped_one_is_printed(jobs):
+    source = """
+        import unhang
+        def faulty():
+            try:
+                yield from range(99)
+            finally:
+                raise OSError("disk full")
+        for _ in unhang.prefetch(faulty()):
+            break
+        input()
+    """
+    jobs.bare(source).expect("OSError: disk full")
+
+
 def test_an_exhausted_file_is_closed(tmp_path):
     (tmp_path / "rows").write_text("a\nb\n")
     with (tmp_path / "rows").open() as file:

@@ -38,7 +38,7 @@ class _Reader:
         self.taken: queue.SimpleQueue[None] = queue.SimpleQueue()
         self.errors: list[BaseException] = []
         self.close_errors: list[BaseException] = []
-        self.stopped = self.stopped_by_exit = self.closing = self.full = False
+        self.stopped = self.stopped_by_exit = self.closing = self.full = self.dropped = False
         self.thread = threading.Thread(
             target=contextvars.copy_context().run, args=(self.read_ahead,), name="prefetch", daemon=True
         )
@@ -59,6 +59,8 @@ class _Reader:
         self.source = close = None  # some sources, such as a DataLoader's iterator, clean up only when dropped
         self.ready.put(_END)
         _readers.discard(self)
+        if self.dropped:
+            _raise_once(self.close_errors)
 
     def _fill(self) -> None:
         room = self.size
@@ -76,6 +78,12 @@ class _Reader:
         self.stopped = True
         self.taken.put(None)
         self.ready.put(_END)
+
+    def drop(self) -> None:
+        """Nobody is left to catch a failure to close, so whichever thread comes last has Python print it."""
+        self.dropped = True
+        self.stop()
+        _raise_once(self.close_errors)
 
     def settle(self, since: float) -> None:
         """Wait until it is between items, with no room for more."""
@@ -96,7 +104,7 @@ class Prefetch(Generic[_T_co]):
     def __init__(self, source: Iterator[_T_co], size: int) -> None:
         self._pid = os.getpid()
         self._reader = _Reader(source, size)
-        weakref.finalize(self, self._reader.stop).atexit = False
+        weakref.finalize(self, self._reader.drop).atexit = False
         exiting.add_stopper(_close_all, rank=0)
         self._reader.thread.start()
         _readers.add(self._reader)
