@@ -101,9 +101,10 @@ def test_exit_statuses(jobs, source, options, status):
     assert job.report["actions"]
 
 
-def test_an_interrupted_job_cannot_leave_with_0_by_the_back_door(jobs):
-    job = jobs.bare(guarded(DEADLOCK + "    import os; os._exit(0)"))
-    assert job.status() == 124
+@pytest.mark.parametrize(("leaving", "status"), [("os._exit(0)", 124), ("_exit(0)", 124), ("os._exit(3)", 3)])
+def test_an_interrupted_job_cannot_leave_with_0_by_the_back_door(jobs, leaving, status):
+    job = jobs.bare("import os\nfrom os import _exit\n" + guarded(f"{DEADLOCK}    {leaving}"))
+    assert job.status() == status
 
 
 def test_abandoning_work_in_teardown_is_no_success(jobs):

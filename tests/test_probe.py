@@ -22,6 +22,15 @@ VISIBLE_STATE = """
         sys.exit((1, 2))
     except SystemExit as error:
         print(error.code)
+    import pickle
+    from unittest import mock
+    print(sys.exit.__name__, pickle.loads(pickle.dumps(sys.exit)) is sys.exit)
+    with mock.patch("sys.exit", autospec=True) as fake:
+        sys.exit(2)
+        print(fake.call_args)
+    class App:
+        quit = sys.exit
+    App().quit(0)
     """
 
 

@@ -5,6 +5,23 @@ from __future__ import annotations
 import sys
 
 
+def close_the_back_door(status: int) -> None:
+    """`os._exit(0)` would skip the end of the shutdown, where the status is set."""
+    real_exit = sys.modules["posix"]._exit
+
+    def _exit(own: int) -> None:
+        sys.setprofile(None)
+        real_exit(own or status)
+
+    def before_a_call(frame: object, event: str, called: object) -> None:
+        if event == "c_call" and called is real_exit:  # by a name that was bound earlier
+            _exit(0)
+
+    vars(sys.modules["os"])["_exit"] = _exit
+    if sys.getprofile() is None:
+        sys.setprofile(before_a_call)
+
+
 def end_with(status: int) -> None:
     try:
         ctypes = __import__("_ctypes")

@@ -185,7 +185,9 @@ def _watch_sys_exit() -> None:
             _exit_call = (_status_of(status), frame, frame.f_lasti)
         real_exit(status)
 
-    _replace(sys, "exit", exit)
+    # Not a function, which unlike the built-in would be bound by a class that keeps it. Pickled by its name.
+    like_a_builtin = type("exit", (), {"__call__": staticmethod(exit), "__reduce__": lambda _: "exit"})
+    _replace(sys, "exit", like_a_builtin())
 
 
 @_quiet
@@ -395,7 +397,7 @@ def _answer(signal_number: int, frame: FrameType | None) -> None:
     """Handle SIGURG, which is ignored by default. Without a request it only interrupts a system call."""
     request = _take_request()
     if request == "interrupt" and (overruling := _overruling_status()):
-        _replace(os, "_exit", lambda status, real_exit=os._exit: real_exit(status or overruling))
+        _quiet(_helper("_unhang_overrule")["close_the_back_door"])(overruling)
     if request == "interrupt" and _ending:
         # The interpreter would print it as an ignored exception, and the report has said it better.
         shown = sys.unraisablehook
