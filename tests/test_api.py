@@ -2,9 +2,12 @@
 
 import os
 import signal
+import threading
+import unittest
+from datetime import timedelta
 
 import pytest
-from harness import DEADLOCK, cause, linux_only, wait_until
+from harness import DEADLOCK, cause, linux_only, root_only, wait_until
 
 import unhang
 
@@ -61,8 +64,11 @@ def test_a_busy_job_that_ignores_the_interruption_is_still_ended(jobs):
         "import threading\nthreading.Thread(target=beat_until, args=('go',)).start()\nidle_until('go')",
         "unhang.heartbeat()\nwith unhang.patience('1h'):\n    idle_until('go')",
         "import atexit\natexit.register(unhang.patience('1h')(idle_until), 'go')",
+        "import asyncio\n@unhang.patience('1h')\nasync def wait():\n    idle_until('go')\nasyncio.run(wait())",
+        "@unhang.patience('1h')\ndef waits():\n    yield idle_until('go')\nlist(waits())",
+        "os.environ.clear()\nprint('idle', flush=True)\nbeat_until('go')",
     ],
-    ids=["beats", "patience", "patience-at-exit"],
+    ids=["beats", "patience", "patience-at-exit", "coroutine", "generator", "cleared-environment"],
 )
 def test_a_quiet_job_that_says_it_is_well_is_left_alone(jobs, body):
     job = jobs.run(BEATS + body, "--stall", "2s", "--grace", "0.1s")
@@ -88,6 +94,25 @@ def test_beats_that_are_over_do_not_end_a_job_that_works(jobs, beater):
     job.expect("at work")
     jobs.let_pass("2.5s")
     (jobs.folder / "go").touch()
+    assert job.status() == 0, job.output
+
+
+@root_only
+@pytest.mark.parametrize("confine", ["os.setuid(65534)", "os.chroot('.')"])
+def test_a_job_that_can_no_longer_tell_of_its_beats_is_not_silent(jobs, confine):
+    source = f"""
+        import os, select, unhang
+        unhang.heartbeat()
+        {confine}
+        print("confined", flush=True)
+        while not select.select([0], [], [], 0.05)[0]:
+            unhang.heartbeat()
+            os.write(1, b".")
+    """
+    job = jobs.run(source, "--stall", "2s")
+    job.expect("confined")
+    jobs.let_pass("3.5s")
+    job.process.stdin.close()
     assert job.status() == 0, job.output
 
 
@@ -135,7 +160,9 @@ def test_diagnose_is_both_the_function_and_the_package(jobs, first):
         {first}
         from unhang.diagnose import Diagnosis, diagnose
         assert unhang.diagnose.diagnose is diagnose
-        unhang.diagnose(2**22 + 1)
+        import inspect, pickle
+        assert "watch_for" in inspect.signature(unhang.diagnose).parameters
+        pickle.loads(pickle.dumps(unhang.diagnose))(2**22 + 1)
     """
     job = jobs.bare(source)
     assert job.status() == 1
@@ -145,3 +172,48 @@ def test_diagnose_is_both_the_function_and_the_package(jobs, first):
 def test_diagnose_refuses_the_caller():
     with pytest.raises(unhang.UsageError, match="another process"):
         unhang.diagnose(os.getpid())
+
+
+def test_no_leaks_runs_the_body_of_whatever_it_decorates():
+    @unhang.no_leaks()
+    class Cases(unittest.IsolatedAsyncioTestCase):
+        def test_plain(self):
+            self.fail()
+
+        async def test_coroutine(self):
+            self.fail()
+
+    @unhang.no_leaks(wait=timedelta(milliseconds=50))
+    def fixture():
+        threading.Thread(target=stop.wait).start()
+        yield "ready"
+
+    result = unittest.defaultTestLoader.loadTestsFromTestCase(Cases).run(unittest.TestResult())
+    assert (result.testsRun, len(result.failures)) == (2, 2)
+    stop, steps = threading.Event(), fixture()
+    try:
+        assert next(steps) == "ready"
+        with pytest.raises(unhang.LeakError):
+            next(steps)
+    finally:
+        stop.set()
+
+
+async def stream():
+    yield
+
+
+@pytest.mark.parametrize(
+    "misuse",
+    [
+        lambda: unhang.no_leaks()(stream),
+        lambda: unhang.no_leaks()(dict),
+        lambda: unhang.no_leaks(ignore=None),
+        lambda: unhang.patience(stream),
+        lambda: unhang.guard(on_hang=print),
+        lambda: unhang.guard(report=b"hang.json"),
+    ],
+)
+def test_what_cannot_work_is_refused(misuse):
+    with pytest.raises(unhang.UsageError):
+        misuse()

@@ -54,6 +54,27 @@ def test_a_proven_hang_fails_its_own_test(jobs, flags):
     assert "2 failed, 3 passed, 1 error" in job.output
 
 
+@pytest.mark.parametrize(("flags", "status", "outcome"), [((), 1, "1 failed"), (("--timeout=600",), 0, "1 xfailed")])
+def test_xfail_excuses_a_hang_only_if_a_timeout_would_have_ended_it(jobs, flags, status, outcome):
+    source = DEADLOCK.replace("def test_deadlock", "@pytest.mark.xfail\ndef test_deadlock")
+    job = runs.start(jobs, source, "--unhang", *flags)
+    assert job.status() == status, job.output
+    assert outcome in job.output
+    assert ("hung[lock-cycle]" in job.output) == bool(status)
+
+
+def test_patience_holds_in_a_cleared_environment(jobs):
+    source = """
+        import os, time, unhang
+        from unittest import mock
+        def test():
+            with mock.patch.dict(os.environ, clear=True), unhang.patience("1m"):
+                time.sleep(4)
+    """
+    job = runs.start(jobs, source, "--unhang-stall", "1s")
+    assert job.status() == 0, job.output
+
+
 def test_a_hang_in_an_import_is_an_error_of_collection(jobs):
     jobs.write("import queue\nqueue.Queue().get()", "test_import.py")
     job = runs.start(jobs, "def test(): pass", "--unhang", "--continue-on-collection-errors")

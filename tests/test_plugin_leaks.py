@@ -217,6 +217,11 @@ def test_no_leaks_in_unittest(jobs):
         import concurrent.futures as cf, multiprocessing, os, subprocess, threading, time, unittest
         import unhang
 
+        unhang.before_exit(int)  # the building blocks' own hooks get at everything, and must excuse nothing
+        own = unhang.get_context().Process(target=os.getpid)
+        if __name__ == "__main__":
+            own.start()
+            own.join()
         stop, start = threading.Event(), threading.Thread.start
         def again():
             if not stop.is_set():
@@ -235,6 +240,11 @@ def test_no_leaks_in_unittest(jobs):
                     self.left = action()
                 print(caught.exception)
                 return [(each.kind, each.started_at[0].function) for each in caught.exception.leaks]
+
+            def test_0_a_builtin_stays_unbound(self):
+                import atexit
+                with unhang.no_leaks():
+                    self.assertIs(type("Keeper", (), {"register": atexit.register})().register(int), int)
 
             def test_1_processes(self):
                 self.assertEqual(self.leaked(fork), [("child", "fork")])
@@ -276,7 +286,8 @@ def test_no_leaks_in_unittest(jobs):
                     raise KeyError
                 self.assertRaises(KeyError, fails)
 
-        unittest.main()
+        if __name__ == "__main__":
+            unittest.main()
     """
     job = jobs.bare(source, PYTHON)
     assert job.status() == 0, job.output

@@ -52,7 +52,14 @@ else:
 
     class _CallablePackage(type(sys)):
         def __call__(self, *args, **kwargs):
-            return _load("diagnose")(*args, **kwargs)
+            return self.__wrapped__(*args, **kwargs)
+
+        def __reduce__(self):
+            return _load, ("diagnose",)
+
+        @property
+        def __wrapped__(self):
+            return _load("diagnose")
 
     class _Package(type(sys)):
         def __getattr__(self, name):

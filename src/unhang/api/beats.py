@@ -4,9 +4,11 @@ from __future__ import annotations
 
 import contextlib
 import os
+import sys
 import time
 from collections.abc import Callable, Iterator
 
+from unhang.api.blocks import Block
 from unhang.api.values import Duration, seconds
 
 # Bound early: gevent patches these, and the job's tests may mock them.
@@ -18,6 +20,7 @@ _last_beat = 0.0
 _last_stretch_ended = 0.0
 _stretches: dict[object, float] = {}  # when each runs out
 _writer = 0
+_folder = ""
 
 
 def _clock(read: Callable[[int], float] = time.clock_gettime, which: int = time.CLOCK_MONOTONIC) -> float:
@@ -36,11 +39,16 @@ def heartbeat() -> None:
         _write()
 
 
-@contextlib.contextmanager
-def patience(duration: Duration) -> Iterator[None]:
+def patience(duration: Duration) -> Block:
     """Mark a stretch that may be quiet for this long, such as "20m". Only `--timeout` ends the job within it."""
+    length = seconds(duration, "patience")
+    return Block("patience", lambda: _stretch(length))
+
+
+@contextlib.contextmanager
+def _stretch(length: float) -> Iterator[None]:
     global _last_stretch_ended
-    stretch, length = object(), seconds(duration, "patience")
+    stretch = object()
     _own_state()
     _stretches[stretch] = _clock() + length
     _write()
@@ -65,10 +73,17 @@ def _state() -> tuple[float, float, float]:
     return _last_beat, max(list(_stretches.values()), default=0.0), _last_stretch_ended
 
 
+def find_the_watcher() -> str:
+    """Its folder is remembered, since a job or a test may clear the environment and go on beating."""
+    global _folder
+    probed = os.environ.get("UNHANG_PROBE") or getattr(sys.modules.get("_unhang_probe"), "_folder", "")
+    innermost_pytest = os.environ.get("UNHANG_TESTS", "").partition(":")[0]
+    _folder = probed or innermost_pytest or _folder
+    return _folder
+
+
 def _write() -> None:
-    # The pytest plugin lists its folders, the innermost first.
-    folder = os.environ.get("UNHANG_PROBE") or os.environ.get("UNHANG_TESTS", "").partition(":")[0]
-    if not folder:
+    if not (folder := find_the_watcher()):
         return
     with contextlib.suppress(OSError):
         fd = _open(f"{folder}/beat.{_writer}", os.O_WRONLY | os.O_CREAT, 0o600)

@@ -10,6 +10,7 @@ import time
 import warnings
 
 from unhang.api.values import Duration, as_text
+from unhang.errors import UsageError
 from unhang.supervise.settings import Settings
 
 _starting = threading.Lock()
@@ -35,6 +36,10 @@ def guard(
 
     durations = {"grace": grace, "stall": stall, "timeout": timeout}
     switches = {"report_only": report_only, "strict": strict, "preserve_status": preserve_status}
+    if not isinstance(on_hang, str | None):
+        raise UsageError(f"on_hang is {on_hang!r}", "give a shell command as text")
+    if not isinstance(report, str | os.PathLike | None):
+        raise UsageError(f"report is {report!r}", "give a path")
     options = {
         **{name: as_text(value) for name, value in durations.items() if value is not None},
         **{name: str(bool(value)) for name, value in switches.items() if value is not None},

@@ -5,7 +5,9 @@ from __future__ import annotations
 import contextlib
 from collections.abc import Iterable, Iterator
 
-from unhang.cli.values import duration
+from unhang.api.blocks import Block
+from unhang.api.values import Duration, seconds
+from unhang.errors import UsageError
 from unhang.leaks import starts, suspects
 from unhang.leaks.leak import Leak, explain
 
@@ -20,19 +22,25 @@ class LeakError(AssertionError):
         self.leaks = tuple(leaks)
 
 
-@contextlib.contextmanager
-def no_leaks(*, ignore: str | Iterable[str] = (), wait: str | float = suspects.WAIT) -> Iterator[None]:
+def no_leaks(*, ignore: str | Iterable[str] = (), wait: Duration = suspects.WAIT) -> Block:
     """Raise `LeakError` if the block leaves a thread or process that would block exit. Also works as a decorator.
 
     What is still running gets up to `wait` to end by itself. `ignore` takes shell patterns for the names of threads,
     processes and the functions that they run. A block that raises is not checked, so that its own error stands.
     """
+    patterns = list(ignore) if isinstance(ignore, Iterable) and not isinstance(ignore, str) else [ignore]
+    if not all(isinstance(each, str) for each in patterns):
+        raise UsageError(f"ignore is {ignore!r}", 'give a pattern such as "metrics-*", or a list of them')
+    limit = seconds(wait, "wait")
+    return Block("no_leaks", lambda: _checked(patterns, limit))
+
+
+@contextlib.contextmanager
+def _checked(patterns: list[str], wait: float) -> Iterator[None]:
     __tracebackhide__ = True
-    patterns = [ignore] if isinstance(ignore, str) else list(ignore)
-    seconds = duration(wait if isinstance(wait, str) else f"{wait:.3f}", "wait")
     with starts.recording():
         first = starts.next_number()
         yield
-        found = suspects.lasting(lambda each: each.start.number > first and not each.matches(patterns), seconds)
+        found = suspects.lasting(lambda each: each.start.number > first and not each.matches(patterns), wait)
     if leaks := [each.as_leak("the block") for each in found]:
         raise LeakError(explain(leaks), leaks)

@@ -20,12 +20,14 @@ _JOINERS = {
     ("concurrent.futures.thread", "_python_exit"),
     ("concurrent.futures.process", "_python_exit"),
     ("multiprocessing.util", "_exit_function"),
+    ("unhang.lifecycle.exiting", "_on_threading_shutdown"),
+    ("unhang.lifecycle.exiting", "_on_finalizers"),
+    ("unhang.lifecycle.stopping", "_stop_the_rest"),
 }
 
 
 class ExitHooks:
     def __init__(self) -> None:
-        # `before_exit` has a hook too, but what it keeps lies too deep below that.
         ours = getattr(sys.modules.get("unhang.lifecycle.exiting"), "_functions", ())
         early = [*getattr(threading, "_threading_atexits", ()), *ours]
         self._before_threads = _reach(early)

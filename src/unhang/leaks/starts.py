@@ -5,6 +5,7 @@ from __future__ import annotations
 import atexit
 import contextlib
 import functools
+import inspect
 import itertools
 import multiprocessing.process
 import os
@@ -117,12 +118,20 @@ def _wrap(
         notice(after, args, kwargs)
         return result
 
+    stand_in = _like_a_builtin(wrapper) if inspect.isbuiltin(original) else wrapper
+
     def undo() -> None:
-        if getattr(holder, name) is wrapper:  # else another wrapper has gone on top, and ours stays and does nothing
+        if getattr(holder, name) is stand_in:  # else another wrapper has gone on top, and ours stays and does nothing
             setattr(holder, name, original)
 
-    setattr(holder, name, wrapper)
+    setattr(holder, name, stand_in)
     _undo.append(undo)
+
+
+def _like_a_builtin(function: Callable[..., Any]) -> object:
+    """A class that keeps it does not bind it, and it is pickled by its name."""
+    kind = type("builtin", (), {"__call__": staticmethod(function), "__reduce__": lambda _: function.__name__})
+    return functools.update_wrapper(kind(), function)
 
 
 def _install() -> None:

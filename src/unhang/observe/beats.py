@@ -8,6 +8,9 @@ import time
 from dataclasses import dataclass
 
 from unhang.model.snapshot import Heartbeat
+from unhang.observe import procfs
+
+_FRESH = 0.1  # a beat this recent shows that the process can write
 
 
 @dataclass(frozen=True)
@@ -36,6 +39,7 @@ def read(folder: str, pid: int) -> Beat | None:
         fd = os.open(f"{folder}/beat.{pid}", os.O_RDONLY | os.O_NONBLOCK | os.O_NOFOLLOW)
         try:
             beat, until, left = map(float, os.read(fd, 128).split())
+            owner = os.fstat(fd).st_uid
         finally:
             os.close(fd)
     except (OSError, ValueError):
@@ -43,6 +47,16 @@ def read(folder: str, pid: int) -> Beat | None:
     if not math.isfinite(beat + until + left):
         return None
     now = time.clock_gettime(time.CLOCK_MONOTONIC)
+    if beat and now - beat > _FRESH and _is_locked_out(pid, folder, owner):
+        beat = 0.0
     return Beat(
         max(now - beat, 0.0) if beat else None, max(until - now, 0.0), max(now - left, 0.0) if left else math.inf
     )
+
+
+def _is_locked_out(pid: int, folder: str, owner: int) -> bool:
+    """After `setuid` or `chroot` it may well be beating, but cannot tell us."""
+    users = procfs.table(f"/proc/{pid}/status").get("Uid", "").split()
+    if users and int(users[-1]) not in (0, owner):
+        return True
+    return os.path.isdir(f"/proc/{pid}/root") and not os.path.isdir(f"/proc/{pid}/root{folder}")

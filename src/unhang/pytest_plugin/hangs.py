@@ -107,7 +107,11 @@ class HangCheck:
         hung, self._hung = self._hung, ""
         overran, at_the_timeout = self._timeouts.take_outcome()
         must_fail = f"{hung}\n\nThe test caught the failure that ended this wait." if hung else overran
-        if must_fail and (report.passed or (report.skipped and not hasattr(report, "wasxfail"))):
+        expected_to_fail = report.skipped and hasattr(report, "wasxfail")
+        if hung and expected_to_fail and not self._timeouts.is_set:
+            must_fail = f"{hung}\n\nThe test is marked xfail, but without unhang it would never have ended."
+            expected_to_fail = False
+        if must_fail and not report.failed and not expected_to_fail:
             report.outcome, report.longrepr = "failed", must_fail
             vars(report).pop("wasxfail", None)
         elif report.failed and (hung or at_the_timeout):

@@ -31,6 +31,7 @@ class Timeouts:
         self._link, self._last_words = link, last_words
         self._their_handler: Any = None
         self._seconds = 0.0
+        self.is_set = False  # for the test in hand
         self._diagnosis = ""
         self._overran = False  # and the test has not been failed for that yet
         self._timers: tuple[int, ...] = ()
@@ -39,7 +40,7 @@ class Timeouts:
 
     @pytest.hookimpl(hookwrapper=True, tryfirst=True)
     def pytest_runtest_protocol(self, item: pytest.Item) -> Wrapper:
-        config = item.config
+        config, self.is_set = item.config, False
         dumps = config.pluginmanager.has_plugin("faulthandler") and float(config.getini("faulthandler_timeout") or 0)
         self._threads_before = thread_ids() if dumps else None
         yield
@@ -55,7 +56,7 @@ class Timeouts:
     def pytest_timeout_set_timer(self, item: pytest.Item, settings: Any) -> Wrapper:
         deadline, before = real.monotonic() + settings.timeout, signal.getsignal(signal.SIGALRM)
         yield
-        self._seconds, handler = settings.timeout, signal.getsignal(signal.SIGALRM)
+        self._seconds, self.is_set, handler = settings.timeout, True, signal.getsignal(signal.SIGALRM)
         if by_alarm := handler is not before and callable(handler):
             self._their_handler = handler
             signal.signal(signal.SIGALRM, self._on_alarm)
