@@ -74,6 +74,16 @@ def test_slow_work_finishes_before_a_stuck_thread_beside_it_is_released(jobs, wo
     assert cause(job.report) == "thread-never-stops"
 
 
+def test_a_native_timer_that_may_write_the_awaited_pipe_is_given_longer(jobs):
+    source = """
+        import faulthandler, os, threading
+        readable, writable = os.pipe()
+        faulthandler.dump_traceback_later(999, file=writable)
+        threading.Thread(target=os.read, args=(readable, 1)).start()
+    """
+    jobs.run(source, "--grace", "1").expect("will be released if that lasts for 10 s")
+
+
 def test_a_server_thread_that_outlives_the_main_code_is_a_service(jobs):
     jobs.copy_case("server-thread-after-main")
     job = jobs.run(None, "--grace", GRACE, "--stall", GRACE)
@@ -82,6 +92,19 @@ def test_a_server_thread_that_outlives_the_main_code_is_a_service(jobs):
     assert job.process.poll() is None
     job.process.terminate()
     assert (job.status(), job.output, job.reported) == (-signal.SIGTERM, "", False)
+
+
+def test_a_unix_socket_is_a_service_only_at_a_path_that_outsiders_can_know(jobs):
+    source = """
+        import socketserver, sys, tempfile, threading
+        folder = tempfile.mkdtemp(dir=".") if sys.argv[1:] else "."
+        threading.Thread(target=socketserver.UnixStreamServer(f"{folder}/socket", print).serve_forever).start()
+    """
+    service = jobs.run(source, "--grace", GRACE)
+    private = jobs.run(None, "--grace", GRACE, command=[sys.executable, "main.py", "private"])
+    assert private.status() == 124
+    jobs.let_pass(2)
+    assert (service.process.poll(), service.output) == (None, "")
 
 
 def test_a_consumer_of_an_outside_peer_is_a_service(jobs):

@@ -11,6 +11,11 @@ from harness import DEADLOCK, IDLE_THREAD, POLLING_THREAD, ROOT, UNHANG, VERSION
 
 pytestmark = linux_only
 
+HOSTED_LOOP = """
+import asyncio, concurrent.futures
+concurrent.futures.ThreadPoolExecutor().submit(asyncio.new_event_loop().run_forever)
+"""
+
 
 def actions(job):
     return [each["description"] for each in job.report["actions"]]
@@ -52,8 +57,9 @@ def test_a_failure_keeps_its_status(jobs, ending, status):
         (IDLE_THREAD, ["--strict"], 124),
         (IDLE_THREAD + "threading.Timer(999, print).start()", [], 124),
         ("import concurrent.futures as f, queue\nf.ThreadPoolExecutor().submit(lambda: queue.Queue().get())", [], 124),
+        (HOSTED_LOOP, [], 0),
     ],
-    ids=["poller", "preserved", "strict failure", "strict", "timer pending", "task in hand"],
+    ids=["poller", "preserved", "strict failure", "strict", "timer pending", "task in hand", "idle loop"],
 )
 def test_zero_survives_only_if_nothing_was_abandoned(jobs, source, flags, status):
     assert jobs.run(source, "--grace", "0.2", *flags).status() == status

@@ -214,6 +214,9 @@ UNPROVABLE = {
         "signal.signal(14, lambda *_: 1 / 0)\nsignal.alarm(999)\nl = threading.Lock()\nwith l:\n"
         "    with l:\n        pass"
     ),
+    "alarm ends the child": "c = subprocess.Popen(['cat'], stdin=-1, preexec_fn=lambda: signal.alarm(999))\nc.wait()",
+    "alarm with no handler": "signal.setitimer(0, 999)\nqueue.Queue().get()",
+    "pipe known by its path": "r, w = os.pipe()\nprint(f'/proc/{os.getpid()}/fd/{w}')\nos.read(r, 1)",
     "timer fills the queue": "q = queue.Queue()\nthreading.Timer(999, q.put, [1]).start()\nq.get()",
     "timer kills the child": "c = subprocess.Popen(['cat'], stdin=-1)\nthreading.Timer(999, c.kill).start()\nc.wait()",
     "lock as a signal": "l = threading.Lock()\nl.acquire()\nthreading.Timer(999, l.release).start()\nl.acquire()",
@@ -230,7 +233,7 @@ UNPROVABLE = {
 
 @pytest.mark.parametrize("source", UNPROVABLE.values(), ids=UNPROVABLE)
 def test_a_wait_that_could_still_end_is_never_hung(jobs, source):
-    job = jobs.bare(f"import queue, signal, subprocess, threading, time\n{source}")
+    job = jobs.bare(f"import os, queue, signal, subprocess, threading, time\n{source}")
     report = jobs.why(job.pid)
     assert report["verdict"] == "stalled"
     assert any(note.startswith("not proven") for note in report["findings"][0]["notes"])

@@ -13,7 +13,7 @@ from unhang.diagnose.graph import Graph
 from unhang.diagnose.job import Job, Party
 from unhang.diagnose.stage import stage_of
 from unhang.diagnose.wait import Fault, Wait
-from unhang.diagnose.waits import children, ranks
+from unhang.diagnose.waits import children, pools, ranks
 from unhang.diagnose.waits.loops import TaskGraph
 from unhang.model.report import Cause
 
@@ -210,6 +210,9 @@ def _at_the_end(chain: Chain, visit: Visit) -> Explanation:
         return because(Rank.NEVER_STOPS, cause, "and nothing tells it to stop")
     if is_late:
         return because(Rank.LAST, "collective-mismatch", "and has not joined the other ranks")
+    if not has_wakers and not wait.timed and not wait.outside and (workers := pools.fill_their_pool(job, party, wait)):
+        problem = "as do all workers of its executor, whose queued tasks therefore never start"
+        return Explanation(Rank.BLOCKING, Fault("pool-exhausted", problem, workers), visit)
     if wait.kind == "room":
         return because(Rank.BLOCKING, "pipe-not-drained", "and nobody takes from it")
     if wait.kind == "slot":
@@ -249,7 +252,8 @@ def _only_needs_telling(job: Job, visit: Visit, waiter: Visit) -> bool:
         return client.never_ends and at_exit
     if at_exit:
         return True
-    if wait.outside == "terminal" or (wait.kind == "event" and not wait.timed):
+    asks_a_question = is_foreign and wait.outside == "outsider" and bool(party.call and party.call.reads == (0,))
+    if asks_a_question or wait.outside == "terminal" or (wait.kind == "event" and not wait.timed):
         return False
     iterates_input = wait.kind == "read" and any(frame.loop for frame in client.own_frames)
     return client.repeats or iterates_input or not client.own_frames

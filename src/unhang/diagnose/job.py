@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import functools
+import signal
 from collections import defaultdict
 from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
@@ -189,6 +190,20 @@ class Job:
     def is_orphan(self, process: Process) -> bool:
         root = self.snapshot.root
         return process.member and process.pid != root and all(p.pid != root for p in self.ancestors_of(process.pid))
+
+    def may_die_of_an_alarm(self, process: Process) -> bool:
+        """A pending alarm shows nowhere in /proc, and outlives exec, so the parent's code may have set it too."""
+
+        def names_one(each: Process) -> bool:
+            return bool(each.python and "alarm" in each.python.mentions) and signal.SIGALRM not in each.caught_signals
+
+        return self.once(
+            ("alarm", process.pid),
+            lambda: (
+                signal.SIGALRM not in process.caught_signals
+                and any(map(names_one, (process, *self.ancestors_of(process.pid))))
+            ),
+        )
 
     def ends_of(self, key: str) -> list[tuple[Process, Descriptor]]:
         return self._ends.get(key, []) if key else []

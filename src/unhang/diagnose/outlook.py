@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 import signal
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -23,6 +24,9 @@ Prospect = Literal[
     "active",  # the chain spins or writes
     "serving",  # a service, a prompt, or output that an outsider has yet to read
 ]
+
+
+_THROWAWAY = re.compile(r"^@|/(?:tmp|pymp-)\w{8}/[^/]*$")  # abstract, or right inside a folder from `mkdtemp`
 
 
 @dataclass(frozen=True)
@@ -107,7 +111,7 @@ def _prospect_of_failed_rank(chain: Chain, stuck: Visit) -> Prospect:
     ends = [*own.ends(), *(visit for visit in own if visit.link is Link.LATER and not visit.party.is_main)]
     if any(map(_is_up_to_a_person, ends)):
         return "serving"
-    idle = all(visit.wait.kind == "collective" or _is_idle_inside(visit) for visit in ends)
+    idle = all(visit.wait.kind == "collective" or _is_idle_inside(chain.graph.job, visit) for visit in ends)
     near = (each for each in own if each.link > Link.LATER and each.party.process.rank == stuck.party.process.rank)
     return "idle" if idle and not any(map(_may_yet_act, near)) else "slow"
 
@@ -120,15 +124,23 @@ def _prospect(chain: Chain, stuck: Visit | None) -> Prospect:
     ended_well = python is not None and not python.exception and not python.status
     if any(map(_is_up_to_a_person, ends)):
         return "serving"
-    if ended_well and any(_serves(visit) for visit in chain if visit.link is not Link.POSSIBLE and visit is not stuck):
+    if ended_well and any(
+        _serves(chain.graph.job, visit) for visit in chain if visit.link is not Link.POSSIBLE and visit is not stuck
+    ):
         return "serving"
     if chain.uses_resources() or any(_may_be_computing(chain, visit) for visit in chain):
         return "active"
-    if any(not _is_idle_inside(visit) for visit in ends) or any(
-        _may_yet_act(visit) for visit in chain if visit.link > Link.LATER
-    ):
-        return "slow"
-    return "idle"
+    idle = all(_is_idle_inside(chain.graph.job, visit) for visit in ends)
+    near = (visit for visit in chain if visit.link > Link.LATER)
+    return "idle" if idle and not any(map(_may_yet_act, near)) and not _awaits_a_native_timer(chain) else "slow"
+
+
+def _awaits_a_native_timer(chain: Chain) -> bool:
+    """Native threads with timers are everywhere, but one may be the only writer of a pipe that its process reads."""
+    faults = ((visit.party, visit.wait.fault) for visit in chain if visit.link is not Link.POSSIBLE)
+    pids = {party.pid for party, fault in faults if fault and fault.tentative and list(fault.parties) == [party]}
+    natives = (each for pid in pids for each in chain.graph.job.threads_of(pid) if not each.thread.python)
+    return any(map(threads.is_timed, natives))
 
 
 def _is_up_to_a_person(visit: Visit) -> bool:
@@ -136,7 +148,7 @@ def _is_up_to_a_person(visit: Visit) -> bool:
     return at_prompt or (visit.wait.kind == "write" and visit.wait.outside in ("outsider", "terminal"))
 
 
-def _serves(visit: Visit) -> bool:
+def _serves(job: Job, visit: Visit) -> bool:
     party, wait = visit.party, visit.wait
     if not party.thread.python and party.process.python:
         return False  # a library's own connections
@@ -146,10 +158,17 @@ def _serves(visit: Visit) -> bool:
         and wait.kind == "read"
         and (unread or party.repeats or bool(party.thread.tasks) or any(frame.loop for frame in party.own_frames[:1]))
     )
-    return wait.outside == "listener" or consumes
+    return wait.outside == "listener" or consumes or _listens_at_a_known_path(job, visit)
 
 
-def _is_idle_inside(visit: Visit) -> bool:
+def _listens_at_a_known_path(job: Job, visit: Visit) -> bool:
+    """Outsiders can find such a Unix socket. A helper process's, or one in a temporary folder, is the job's own."""
+    joined = visit.via is not None and visit.via.party.frame_in("threading", "_shutdown") and not visit.party.is_main
+    sockets = filter(None, map(job.latest.sockets.get, visit.wait.keys))
+    return bool(joined) and any(each.listening and each.local and not _THROWAWAY.search(each.local) for each in sockets)
+
+
+def _is_idle_inside(job: Job, visit: Visit) -> bool:
     wait = visit.wait
     if wait.fault and wait.fault.parties and wait.fault.cause == "pipe-held-open":
         return not wait.timed  # the holders are judged as related parties
@@ -158,6 +177,7 @@ def _is_idle_inside(visit: Visit) -> bool:
         and not wait.outside
         and wait.kind not in ("stopped", "running", "unknown")
         and not visit.party.process.has_timers
+        and not job.may_die_of_an_alarm(visit.party.process)
     )
 
 
@@ -214,7 +234,8 @@ def _abandoned(chain: Chain, parties: Sequence[Party]) -> str:
     for party in parties:
         wait = chain.graph.waits[party]
         name = names.party_name(chain.graph.job, party)
-        if pools.has_task(party):
+        hosts_a_loop = party.frame_in("asyncio.base_events", "run_forever") and not party.own_frames
+        if pools.has_task(party) and not (hosts_a_loop and not party.thread.tasks):
             return f"the task that {name} has in hand"
         passes_on = (
             wait.kind in ("join", "child")

@@ -22,6 +22,7 @@ CallKind = Literal[
 ]
 DescriptorKind = Literal["pipe", "socket", "file", "terminal", "eventfd", "timerfd", "pidfd", "epoll", "other"]
 Loop = Literal["", "counted", "conditional", "flag", "endless"]
+Mention = Literal["alarm", "descriptor-path"]
 Origin = Literal["user", "library", "stdlib", "native"]
 Stage = Literal["running", "threads", "atexit", "teardown"]
 
@@ -176,6 +177,7 @@ class Interpreter(Record, frozen=True):
     tracked: tuple[str, ...] = ()  # what a resource tracker has yet to unlink
     start_method: str = ""  # of multiprocessing, if one has been chosen
     packages: dict[str, str] = {}  # versions of the distributions whose code is on its stacks
+    mentions: tuple[Mention, ...] = ()  # wakers that the kernel does not show, but the files on its stacks name
 
 
 class Heartbeat(Record, frozen=True):

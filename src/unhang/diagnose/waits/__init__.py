@@ -114,6 +114,8 @@ def _doubt(job: Job, party: Party, wait: Wait) -> str:
         return "it ran while we watched"
     if party.process.has_timers or (party.is_main and TIMER_SIGNALS.intersection(party.process.caught_signals)):
         return "a timer's signal could interrupt the wait"
+    if job.may_die_of_an_alarm(party.process):
+        return "the code sets an alarm, which could end the process"
     if party.is_main and wait.kind == "event" and party.catches("KeyboardInterrupt"):
         return "it is ready for Ctrl-C"
     return ""

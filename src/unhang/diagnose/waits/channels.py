@@ -168,6 +168,9 @@ def _between(job: Job, party: Party, near: Descriptor, wait: Wait) -> Wait:
 def _doubt(job: Job, party: Party, near: Descriptor) -> str:
     if not job.all_descriptors_seen:
         return UNSEEN_ENDS
+    keepers = (process.python for process, _ in job.ends_of(near.key))
+    if near.kind == "pipe" and any(python and "descriptor-path" in python.mentions for python in keepers):
+        return "the code names a descriptor's path in /proc, by which another process could open the pipe"
     blocking = party.call is not None and party.call.kind != "poll"
     if near.kind == "socket" and blocking and not party.frame_in("multiprocessing.connection", "_recv", "_send"):
         return "the socket may have a timeout of its own"

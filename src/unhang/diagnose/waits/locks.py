@@ -22,11 +22,10 @@ _LOCKS_AS_SIGNALS = {
 
 def plain_lock(job: Job, party: Party) -> Wait | None:
     subject = party.thread.subject
-    if (
-        subject is None
-        or subject.kind == "queue"
-        or (party.frames[0].module, party.frames[0].name) in _LOCKS_AS_SIGNALS
-    ):
+    if subject is None or subject.kind == "queue":
+        return None
+    # An RLock there is the condition's own, which a woken thread must take back.
+    if subject.kind != "rlock" and (party.frames[0].module, party.frames[0].name) in _LOCKS_AS_SIGNALS:
         return None
     if subject.kind == "semaphore":
         return (

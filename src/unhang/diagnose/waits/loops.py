@@ -83,6 +83,12 @@ def _pool_is_spent(job: Job, party: Party, graph: TaskGraph, leaves: list[Task])
     return Fault("pool-exhausted", problem, callers or [party], tasks=() if callers else waiting)
 
 
+def _has_lost_its_reader(graph: TaskGraph, leaves: list[Task], wait: Wait) -> bool:
+    """The user's tasks await bare futures, and no task reads the streams that the loop still watches."""
+    bare = bool(leaves) and all(task.frames[0].origin == "user" for task in leaves)
+    return bare and not wait.outside and all(task.frames[0].module != "asyncio.streams" for task in graph.tasks)
+
+
 def event_loop(job: Job, party: Party, frame: Frame) -> Wait | None:
     if not party.call or party.call.kind != "poll":
         return None
@@ -121,9 +127,8 @@ def event_loop(job: Job, party: Party, frame: Frame) -> Wait | None:
         return replace(
             wait, kind="child", text=f"awaits the exit of {names.several(job, mains)}", firm=mains, fault=None
         )
-    if wait.keys and (
-        wait.outside == "listener" or not tops or any(module not in _INSIDE_THE_LOOP for module, _ in tops)
-    ):
+    awaits_io = not tops or any(module not in _INSIDE_THE_LOOP for module, _ in tops)
+    if wait.keys and (wait.outside == "listener" or (awaits_io and not _has_lost_its_reader(graph, leaves, wait))):
         return replace(wait, related=[*wait.related, *busy])
     if busy and any(task.frames[0].origin != "stdlib" or task.frames[0].name == "to_thread" for task in leaves):
         return replace(wait, kind="result", text=f"awaits a call in {names.several(job, busy)}", firm=busy, fault=None)

@@ -52,6 +52,20 @@ def future(job: Job, party: Party, frame: Frame) -> Wait:
     return wait
 
 
+def fill_their_pool(job: Job, party: Party, wait: Wait) -> list[Party]:
+    """The workers of the party's executor, if all wait on one object that a task queued behind them may serve."""
+    loop = _worker_loop(party)
+    if not (loop and loop.facts.get("level") and wait.keys):
+        return []
+
+    def stuck_workers() -> list[Party]:
+        loops = ((each, _worker_loop(each)) for each in job.threads_of(party.pid))
+        workers = [each for each, own in loops if own and own.facts.get("pool") == loop.facts.get("pool")]
+        return workers if len(workers) > 1 and all(each.place == party.place for each in workers) else []
+
+    return job.once(("filled", party.pid, loop.facts.get("pool"), party.place), stuck_workers)
+
+
 def _worker_loop(party: Party) -> Frame | None:
     return party.frame_in(_THREAD_EXECUTOR, "_worker")
 

@@ -97,7 +97,7 @@ class Describer:
         return replace(
             thread,
             python=True,
-            name=encodable(
+            name=mask_text(
                 known["_name"].text or stack.name or ("MainThread" if thread.tid == self.process.pid else "")
             ),
             daemon=bool(known["_daemonic"].number) if known else None,
@@ -172,12 +172,16 @@ class Describer:
             if (
                 tid
                 and tid not in known
-                and thread["_name"].text not in logged
+                and mask_text(thread["_name"].text or "") not in logged
                 and thread.address not in running
                 and not left_behind
             ):
                 yield Death(
-                    self.process.pid, tid, thread=True, name=thread["_name"].text or "", started_at=self._origin(thread)
+                    self.process.pid,
+                    tid,
+                    thread=True,
+                    name=mask_text(thread["_name"].text or ""),
+                    started_at=self._origin(thread),
                 )
 
     def _ended_children(self, references: References) -> Iterator[Death]:
@@ -194,8 +198,10 @@ class Describer:
         joined = (child["_popen.pid"].number for child in ours if not child["_config.daemon"].number)
         pid = self.process.pid
         in_use = setting.packages_in_use(pid, reading, self.stacks.values(), self.family)
+        own_files = (text for file, text in self._sources.items() if text and source.classify(file)[0] != "stdlib")
         return replace(
             known,
+            mentions=tuple(sorted({each for text in own_files for each in text.mentions})),
             version=setting.version(pid, self.maps, reading.version, known.version),
             start_method=setting.start_method(reading, ours),
             packages=known.packages | in_use,

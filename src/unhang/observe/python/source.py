@@ -12,7 +12,7 @@ import warnings
 from collections import defaultdict
 from dataclasses import dataclass, field
 
-from unhang.model.snapshot import Origin
+from unhang.model.snapshot import Mention, Origin
 
 Function = ast.FunctionDef | ast.AsyncFunctionDef
 
@@ -24,6 +24,10 @@ _FROZEN = re.compile(r"<frozen ([\w.]+)>")
 _COPIES_OF_MULTIPROCESSING = ("multiprocess", "billiard")
 _PROBE = re.compile(r"/unhang/probe/\w+\.py$")
 _BUILDING_BLOCKS = re.compile(r"/unhang/lifecycle/(\w+)\.py$")
+_MENTIONS: dict[Mention, re.Pattern[str]] = {
+    "alarm": re.compile(r"\.alarm\b|\bimport\b.*\balarm\b|\balarm(?:\(| \d| shift)|\bsetitimer\b"),
+    "descriptor-path": re.compile(r"/proc/(?!self/).*/fd/"),
+}
 
 
 @functools.lru_cache(maxsize=4096)
@@ -53,6 +57,11 @@ class Source:
 
     def line(self, number: int) -> str:
         return self.lines[number - 1].strip() if 0 < number <= len(self.lines) else ""
+
+    @functools.cached_property
+    def mentions(self) -> set[Mention]:
+        lines = [line for line in self.lines if "alarm" in line or "setitimer" in line or "/fd/" in line]
+        return {name for name, pattern in _MENTIONS.items() if any(map(pattern.search, lines))}
 
     @functools.cached_property
     def tree(self) -> ast.Module:
