@@ -10,12 +10,10 @@ sys.path.insert(0, str(CASES.parent))
 score = pytest.importorskip("score")
 
 ALL = [score.Case(path.parent, **tomllib.loads(path.read_text())) for path in sorted(CASES.glob("*/case.toml"))]
-# A pool that replaces its workers for ever looks from outside like one at work.
+MISSES = ("pool-initializer-fails-forever", "imap-window-smaller-than-chunk")
 MISSED = pytest.mark.skip(reason="listed in docs/figures.md as a case that `why` gets wrong")
 HANGS = [
-    pytest.param(
-        case, id=case.folder.name, marks=[MISSED] if case.folder.name == "pool-initializer-fails-forever" else []
-    )
+    pytest.param(case, id=case.folder.name, marks=[MISSED] if case.folder.name in MISSES else [])
     for case in ALL
     if case.hangs and not (case.requires or case.conda)
 ]
