@@ -61,7 +61,8 @@ def _has_timeout(scope: Scope, line: str, kind: CallKind) -> bool:
 
 def _descriptors(scope: Scope, line: str, standard: int | None) -> tuple[int, ...]:
     if scope.module == "selectors":
-        return tuple(fd for key in scope["self._fd_to_key"].items if (fd := key.items[1].number) is not None)
+        fds = (fd.number for key in scope["self._fd_to_key"].items for fd in key.items[1:2])  # a freed key is empty
+        return tuple(fd for fd in fds if fd is not None)
     if scope.module == "multiprocessing.connection":
         return tuple(filter(None, [scope["self._handle"].number]))
     names = (node for node, _ in scope.site.receivers) if "." in line else map(ast.Name, re.findall(r"\w+", line))
