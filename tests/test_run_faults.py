@@ -113,6 +113,7 @@ def test_an_error_in_diagnosis_leaves_the_job_alone(jobs):
     job.expect("the watcher failed, and the job goes on")
     job.process.stdin.close()
     assert job.status() == 4
+    assert " at unhang/diagnose/graph.py:" in job.output
     assert "Traceback" not in job.output
 
 

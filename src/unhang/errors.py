@@ -1,4 +1,6 @@
-"""The one error that users are meant to see."""
+"""The one error that users are meant to see, and words for those that they are not."""
+
+import os
 
 
 class UsageError(Exception):
@@ -6,3 +8,13 @@ class UsageError(Exception):
 
     def __init__(self, problem: str, remedy: str) -> None:
         super().__init__(f"{problem}; {remedy}")
+
+
+def own_fault(error: BaseException) -> str:
+    """Name the error and the last line of ours that it passed. A traceback would be taken for the job's."""
+    package, place, trace = os.path.dirname(__file__) + os.sep, "", error.__traceback__
+    while trace:
+        if (file := trace.tb_frame.f_code.co_filename).startswith(package):
+            place = f" at unhang/{file.removeprefix(package)}:{trace.tb_lineno}"
+        trace = trace.tb_next
+    return f"{error!r}{place}"

@@ -11,6 +11,7 @@ from collections.abc import Sequence
 
 import msgspec
 
+from unhang.errors import own_fault
 from unhang.model.report import Report
 from unhang.render import home
 from unhang.render.text import plain
@@ -58,7 +59,7 @@ def save(report: Report, path: str) -> None:
         data = content(report, path)
     except Exception as error:
         # Under `run`, this sends the report elsewhere as JSON, and the release goes on.
-        raise OSError(errno.EIO, f"a bug in unhang: {error!r}") from error
+        raise OSError(errno.EIO, f"a bug in unhang: {own_fault(error)}") from error
     path = os.path.realpath(path)
     draft = f"{path}.{os.getpid()}.part"
     try:

@@ -8,6 +8,7 @@ import os
 import signal
 
 from unhang.diagnose import names
+from unhang.errors import own_fault
 from unhang.model.snapshot import Process
 from unhang.observe import descriptors
 from unhang.supervise.release import Move
@@ -84,4 +85,4 @@ def watch(briefing: str) -> None:
         watcher.run()
     except Exception as error:
         watcher._tell_parent("reporting")
-        watcher.reporter.voice.say(f"the watcher failed, and the job goes on: {error!r}")
+        watcher.reporter.voice.say(f"the watcher failed, and the job goes on: {own_fault(error)}")

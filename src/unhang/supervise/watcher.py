@@ -11,6 +11,7 @@ import sys
 import threading
 import time
 
+from unhang.errors import own_fault
 from unhang.model.report import encode
 from unhang.observe import make_observer
 from unhang.observe.observer import Scope
@@ -140,5 +141,5 @@ def main(briefing: str) -> None:
     except Exception as error:
         with contextlib.suppress(OSError):
             if select.select([], [2], [], 0)[1]:
-                os.write(2, f"unhang: the watcher failed, and the job goes on: {error!r}\n".encode())
+                os.write(2, f"unhang: the watcher failed, and the job goes on: {own_fault(error)}\n".encode())
     os._exit(0)

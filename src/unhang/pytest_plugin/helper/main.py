@@ -7,6 +7,7 @@ import json
 import os
 import time
 
+from unhang.errors import own_fault
 from unhang.pytest_plugin.board import Post
 from unhang.pytest_plugin.helper import holders
 from unhang.pytest_plugin.helper.subject import Subject
@@ -29,7 +30,7 @@ def main(briefing: str) -> None:
         else:
             _while_it_exits(subject)
     except Exception as error:
-        subject.say(f"unhang: its helper failed, and pytest goes on unwatched: {error!r}")
+        subject.say(f"unhang: its helper failed, and pytest goes on unwatched: {own_fault(error)}")
     os._exit(0)
 
 
