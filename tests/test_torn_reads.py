@@ -1,5 +1,6 @@
 """A running job frees and reuses its objects while we read them. That may cost facts, but never the sample."""
 
+import itertools
 import random
 
 import pytest
@@ -9,6 +10,7 @@ from unhang.diagnose import diagnose
 from unhang.observe import make_observer, syscalls
 from unhang.observe.memory import Memory, Unreadable
 from unhang.observe.observer import Scope, snapshot_of
+from unhang.observe.python.remote import RemoteHeap
 
 pytestmark = linux_only
 
@@ -55,3 +57,15 @@ def test_objects_that_vanish_are_left_out(pid, monkeypatch):
         damaged = sample(pid)
         assert set(awaited(damaged)) <= set(awaited(whole))
         assert diagnose(snapshot_of(pid, [whole, damaged])).report.summary
+
+
+def test_a_stack_that_moved_is_read_again(pid, monkeypatch):
+    whole, stack, tries = sample(pid), RemoteHeap.stack, itertools.count()
+
+    def moved_at_first(heap, address):
+        if next(tries) < 4:
+            raise Unreadable
+        return stack(heap, address)
+
+    monkeypatch.setattr(RemoteHeap, "stack", moved_at_first)
+    assert awaited(sample(pid)) == awaited(whole)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import contextlib
 import functools
 import re
 import signal
@@ -17,6 +18,7 @@ from unhang.observe.python.remote import RemoteHeap
 
 _BINARY = re.compile(r"/(?:lib)?python(?:(\d)(?:\.(\d+))?)?([a-z]*)(?:\.so[.\d]*)?( \(deleted\))?$")
 _SIGNALS = 65
+_MOST_REREADS, _MOST_REREAD_THREADS = 8, 4
 _PROBE_MODULE = "_unhang_probe"
 # The handler table has no symbol. It ends in a long run of real-time signals that share the default handler.
 _DEFAULT_HANDLERS = re.compile(rb"(\0{8}(?!\0{6})[\0-\xff]{6}\0\0)\1{23}", re.DOTALL)
@@ -71,7 +73,7 @@ def read_interpreter(memory: Memory, runtime: Runtime) -> Reading | None:
             return None
         return Reading(
             heap=heap,
-            stacks=[_stack(heap, offsets, state) for state in _thread_states(memory, offsets, interpreter)],
+            stacks=_stacks(heap, offsets, interpreter),
             version=(sys["version"].text or f"3.{runtime.minor}").split()[0],
             modules=sys["modules"].address,
             finalizing=memory.word(runtime.state.start + offsets.finalizing) != 0,
@@ -121,6 +123,21 @@ def _thread_states(memory: Memory, offsets: ThreadLayout, interpreter: int) -> I
 def _innermost(memory: Memory, offsets: ThreadLayout, state: int) -> int:
     frame = memory.word(state + offsets.frame)
     return frame if offsets.cframe is None else memory.word(frame + offsets.cframe)
+
+
+def _stacks(heap: RemoteHeap, offsets: ThreadLayout, interpreter: int) -> list[RawStack]:
+    """A thread that calls and returns quickly moves its frames under about half of all reads."""
+    found = {state: _stack(heap, offsets, state) for state in _thread_states(heap.memory, offsets, interpreter)}
+    for _ in range(_MOST_REREADS):
+        blank = [state for state, stack in found.items() if not stack.frames]
+        if not 0 < len(blank) <= _MOST_REREAD_THREADS:  # so many are native threads, which have no frames
+            break
+        heap.memory.forget()
+        heap.forget()
+        with contextlib.suppress(Unreadable):
+            again = {state: _stack(heap, offsets, state) for state in blank}
+            found |= {state: stack for state, stack in again.items() if stack.ident == found[state].ident}
+    return list(found.values())
 
 
 def _stack(heap: RemoteHeap, offsets: ThreadLayout, state: int) -> RawStack:
